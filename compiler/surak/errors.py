@@ -1,0 +1,99 @@
+"""The errors that users see. Each gives the user's line, the cause and a remedy."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from surak.position import NOWHERE, Pos
+
+Mark = tuple[Pos, str]
+"""A span to underline, and the words to put beside it."""
+
+_CALLERS_SHOWN = 8
+
+
+class Error(Exception):
+    """Base of every error that Surak raises. `file` and `line` locate the first span shown."""
+
+    __module__ = "surak"
+
+    def __init__(self, cause: str, where: Pos | Sequence[Mark], remedy: str) -> None:
+        marks = [(where, "")] if isinstance(where, Pos) else where
+        self.cause = cause
+        self.remedy = remedy
+        self.marks = tuple(mark for mark in marks if mark[0] != NOWHERE)
+        self.file = self.marks[0][0].file if self.marks else None
+        self.line = self.marks[0][0].line if self.marks else None
+        super().__init__("\n".join([cause, *_draw(self.marks), f"  {remedy}"]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cause, self.marks, self.remedy)
+
+    def bare(self) -> Self:
+        """This error without the compiler's own frames, to be raised again at the public edge."""
+        self.__suppress_context__ = True
+        return self.with_traceback(None)
+
+
+class CompileError(Error):
+    """The kernel's source is not in the language, is ill-typed, or is past a limit."""
+
+    __module__ = "surak"
+
+
+class VerificationError(Error):
+    """A property that the launch needs does not hold, or could not be shown to."""
+
+    __module__ = "surak"
+
+
+class Refusal(Error):
+    """A device or target cannot honour the kernel."""
+
+    __module__ = "surak"
+
+
+class LaunchError(Error):
+    """The arguments or the launch sizes are wrong. Nothing ran."""
+
+    __module__ = "surak"
+
+
+class KernelFault(Error):
+    """A thread failed a check while running. What the written arrays hold is unspecified."""
+
+    __module__ = "surak"
+
+
+class Mismatch(Error):
+    """A device and the interpreter disagree."""
+
+    __module__ = "surak"
+
+
+def _draw(marks: Sequence[Mark]) -> list[str]:
+    lines: list[str] = []
+    for index, (pos, label) in enumerate(marks):
+        text, carets = pos.underline()
+        if index == 0 or not _same_line(pos, marks[index - 1][0]):
+            lines.append(f"  --> {pos}")
+            if text:
+                lines.append(f"   |     {text}")
+        if text or label:
+            lines.append(f"   |     {carets if text else ''} {label}".rstrip())
+        if index + 1 == len(marks) or not _same_line(pos, marks[index + 1][0]):
+            lines.extend(_callers(pos))
+    return lines
+
+
+def _same_line(a: Pos, b: Pos) -> bool:
+    return (a.file, a.line, a.caller) == (b.file, b.line, b.caller)
+
+
+def _callers(pos: Pos) -> list[str]:
+    lines = []
+    while pos.caller is not None:
+        pos = pos.caller
+        lines.append(f"   = called from {pos}: {pos.text.strip()}")
+    if len(lines) > _CALLERS_SHOWN:
+        lines[_CALLERS_SHOWN - 2 : -1] = ["   = ..."]
+    return lines

@@ -1,0 +1,1 @@
+"""The typed IR: its types, nodes, operation table, text form and well-formedness check."""

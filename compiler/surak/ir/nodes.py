@@ -1,0 +1,260 @@
+"""The IR.
+
+Expressions are pure and total: they cannot fault, and they touch no memory. Everything else is a
+statement. Control flow is structured and has one jump, `Exit`, which leaves an enclosing `Block`,
+`Loop` or `For`. `break` exits a loop, `continue` exits a block around the loop's body, and `return`
+exits the block that a helper was inlined as.
+
+Expressions are equal when they are alike; variables, arrays, labels and statements only when they
+are the same object.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from surak.ir.types import Type
+from surak.position import NOWHERE, Pos
+
+Space = Literal["global", "shared", "local"]
+IdKind = Literal["thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx", "global_dim"]
+Dims: TypeAlias = tuple[int, int, int]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Array:
+    """A parameter (`shape` is None), or memory that a kernel declares."""
+
+    name: str
+    type: Type
+    rank: int
+    space: Space
+    shape: tuple[int, ...] | None
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Label:
+    name: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Var:
+    name: str
+    type: Type
+    pos: Pos = NOWHERE
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Const:
+    value: bool | int | float
+    type: Type
+    pos: Pos = NOWHERE
+
+    def __eq__(self, other: object) -> bool:
+        # By text, so that 0.0 differs from -0.0 and NaN equals itself.
+        same_type = isinstance(other, Const) and self.type is other.type
+        return same_type and repr(self.value) == repr(other.value)  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(repr(self.value))
+
+
+@dataclass(frozen=True, slots=True)
+class Id:
+    """A thread's coordinate, or a size of the launch, along one axis (0 is x)."""
+
+    kind: IdKind
+    axis: int
+    type: Type
+    pos: Pos = field(default=NOWHERE, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """The length of a parameter along one axis."""
+
+    array: Array
+    axis: int
+    type: Type
+    pos: Pos = field(default=NOWHERE, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """An entry of the operation table. A `relaxed` one may be contracted or reassociated."""
+
+    name: str
+    args: tuple[Expr, ...]
+    type: Type
+    pos: Pos = field(default=NOWHERE, compare=False)
+    relaxed: bool = False
+
+
+Expr: TypeAlias = Var | Const | Id | Extent | Op
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Message:
+    """Text around values: part, value, part, ..., part."""
+
+    parts: tuple[str, ...]
+    specs: tuple[str, ...]  # a format specification for each value
+    types: tuple[Type, ...]
+    pos: Pos
+    remedy: str = ""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Assign:
+    target: Var
+    value: Expr
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Load:
+    target: Var
+    array: Array
+    index: tuple[Expr, ...]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Store:
+    array: Array
+    index: tuple[Expr, ...]
+    value: Expr
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Atomic:
+    """An entry of the table of atomics. `target`, if there is one, takes the earlier value."""
+
+    target: Var | None
+    name: str
+    array: Array
+    index: tuple[Expr, ...]
+    args: tuple[Expr, ...]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Declare:
+    """Makes a local array afresh. A shared array is made once for its block, wherever this is."""
+
+    array: Array
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Call:
+    target: Var
+    callee: Function
+    args: tuple[Expr, ...]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Check:
+    """Faults, with the message and its values, unless the condition holds."""
+
+    condition: Expr
+    message: Message
+    values: tuple[Expr, ...]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Print:
+    message: Message
+    values: tuple[Expr, ...]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Barrier:
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class If:
+    """`pos` is that of the condition."""
+
+    condition: Expr
+    then: Body
+    otherwise: Body
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Block:
+    label: Label
+    body: Body
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Loop:
+    """Repeats its body until an `Exit` leaves it."""
+
+    label: Label
+    body: Body
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class For:
+    """Python's `range`, evaluated once. The step is not zero, and the body never assigns `counter`.
+
+    `pos` is that of the range.
+    """
+
+    label: Label
+    counter: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Exit:
+    label: Label
+    pos: Pos
+
+
+Access: TypeAlias = Load | Store | Atomic
+Labelled: TypeAlias = Block | Loop | For
+Stmt: TypeAlias = Assign | Access | Declare | Call | Check | Print | Barrier | If | Labelled | Exit
+Body: TypeAlias = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Function:
+    """A routine of the maths library: pure, total, from scalars to a scalar.
+
+    A `rare` one is the slow path of another, and targets keep it out of line.
+    """
+
+    name: str
+    params: tuple[Var, ...]
+    result: Var
+    body: Body
+    rare: bool
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kernel:
+    """`requires` holds the preconditions, which the host runs once before the threads start."""
+
+    name: str
+    params: tuple[Var | Array, ...]
+    requires: Body
+    body: Body
+    index_type: Type
+    pos: Pos

@@ -1,0 +1,113 @@
+"""The operation table: the signature of every operation, atomic, library routine and id.
+
+Every operation is pure, and is uniform wherever its operands are. Typing, the well-formedness
+check, the manual's tables and the test sweeps are all enumerated from here.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from surak.ir.nodes import IdKind
+from surak.ir.types import BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NUMBERS, SCALARS, U32, U64
+from surak.ir.types import Type as Type
+
+Shape = Literal["same", "test", "select", "convert"]
+"""T... -> T; T... -> bool; (bool, T, T) -> T; T -> another type."""
+
+Level = Literal["source", "both", "target"]
+"""Made by the front end and lowered by a pass; seen everywhere; made only by a pass."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    arity: int
+    types: tuple[Type, ...]
+    meaning: str
+    shape: Shape = "same"
+    level: Level = "both"
+
+
+def _table(*rows: Signature) -> dict[str, Signature]:
+    return {row.name: row for row in rows}
+
+
+_BITS = (BOOL, *INTEGERS)
+_SIGNED = tuple(t for t in INTEGERS if t.is_signed)
+_WORDS = (I32, U32, I64, U64)
+_S = Signature
+
+OPS = _table(
+    _S("add", 2, NUMBERS, "a + b"),
+    _S("sub", 2, NUMBERS, "a - b"),
+    _S("mul", 2, NUMBERS, "a * b"),
+    _S("neg", 1, NUMBERS, "-a"),
+    _S("abs", 1, NUMBERS, "the magnitude; the least integer wraps to itself"),
+    _S("min", 2, NUMBERS, "b if it is less than a or is NaN, otherwise a"),
+    _S("max", 2, NUMBERS, "b if it is greater than a or is NaN, otherwise a"),
+    _S("div", 2, FLOATS, "a / b"),
+    _S("floordiv", 2, NUMBERS, "a // b; 0 for a zero integer divisor", level="source"),
+    _S("mod", 2, NUMBERS, "a % b; 0 for a zero integer divisor", level="source"),
+    _S("and", 2, _BITS, "a & b"),
+    _S("or", 2, _BITS, "a | b"),
+    _S("xor", 2, _BITS, "a ^ b"),
+    _S("not", 1, _BITS, "every bit inverted"),
+    _S("shl", 2, INTEGERS, "a << b; 0 for a count out of range", level="source"),
+    _S("shr", 2, INTEGERS, "a >> b; the sign for a count out of range", level="source"),
+    _S("eq", 2, SCALARS, "a == b", "test"),
+    _S("ne", 2, SCALARS, "a != b", "test"),
+    _S("lt", 2, SCALARS, "a < b", "test"),
+    _S("le", 2, SCALARS, "a <= b", "test"),
+    _S("select", 3, SCALARS, "b if a else c", "select"),
+    _S("cast", 1, SCALARS, "the value in another type", "convert"),
+    _S("bitcast", 1, NUMBERS, "the same bits in another type of that width", "convert"),
+    _S("sqrt", 1, FLOATS, "the square root, correctly rounded"),
+    _S("fma", 3, FLOATS, "a * b + c, rounded once"),
+    _S("floor", 1, FLOATS, "rounded down, as a float"),
+    _S("ceil", 1, FLOATS, "rounded up, as a float"),
+    _S("trunc", 1, FLOATS, "rounded towards zero, as a float"),
+    _S("round", 1, FLOATS, "rounded to the nearest, ties to even, as a float"),
+    _S("copysign", 2, FLOATS, "the magnitude of a with the sign of b"),
+    _S("fmod", 2, FLOATS, "the exact remainder, with the sign of a"),
+    _S("add_overflows", 2, _SIGNED, "a + b does not fit", "test", "source"),
+    _S("sub_overflows", 2, _SIGNED, "a - b does not fit", "test", "source"),
+    _S("mul_overflows", 2, _SIGNED, "a * b does not fit", "test"),
+    _S("below", 2, INTEGERS, "0 <= a < b, given that b >= 0", "test", "target"),
+    _S("quot", 2, INTEGERS, "a / b truncated, given that it exists and fits", level="target"),
+    _S("rem", 2, INTEGERS, "the remainder of quot, given the same", level="target"),
+    _S("shl_in", 2, INTEGERS, "a << b, given a count in range", level="target"),
+    _S("shr_in", 2, INTEGERS, "a >> b, given a count in range", level="target"),
+    _S("to_int", 1, FLOATS, "truncated to an integer, given that it fits", "convert", "target"),
+    _S("widen", 1, (I32, U32), "a cast to 64 bits, given 0 <= a < 2**31", "convert", "target"),
+)
+
+ATOMICS = _table(
+    _S("add", 1, (*_WORDS, F32, F64), "old + v"),
+    _S("sub", 1, (*_WORDS, F32, F64), "old - v"),
+    _S("min", 1, (*_WORDS, F32, F64), "min(old, v)"),
+    _S("max", 1, (*_WORDS, F32, F64), "max(old, v)"),
+    _S("and", 1, _WORDS, "old & v"),
+    _S("or", 1, _WORDS, "old | v"),
+    _S("xor", 1, _WORDS, "old ^ v"),
+    _S("exch", 1, (*_WORDS, F32, F64), "v"),
+    _S("inc", 1, _WORDS, "0 if old >= v else old + 1"),
+    _S("dec", 1, _WORDS, "v if old == 0 or old > v else old - 1"),
+    _S("cas", 2, _WORDS, "new if old == expected else old"),
+)
+
+LIBRARY = _table(
+    _S("exp", 1, FLOATS, "e to the power a"),
+    _S("log", 1, FLOATS, "the natural logarithm"),
+    _S("sin", 1, FLOATS, "the sine of a radians"),
+    _S("cos", 1, FLOATS, "the cosine of a radians"),
+    _S("pow", 2, FLOATS, "a to the power b, with the special cases of C's pow"),
+)
+
+THREAD_IDS: tuple[IdKind, ...] = ("thread_idx", "global_idx")
+"""The ids that differ between the threads of a block."""
+
+SIZE_IDS: tuple[IdKind, ...] = ("block_dim", "grid_dim", "global_dim")
+"""The ids that are the same for a whole launch."""
+
+BLOCK_LEVEL_IDS: tuple[IdKind, ...] = ("thread_idx", "block_idx", "block_dim", "grid_dim")
+"""The ids that mean nothing in a launch without blocks."""

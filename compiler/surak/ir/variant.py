@@ -1,0 +1,35 @@
+"""What a launch fixes about a kernel before code is made for it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from surak.ir.nodes import Array, Dims, Kernel
+
+Layout = Literal["contiguous", "rows", "strided"]
+"""C order with no gaps; only the last axis without gaps; any strides."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`layouts` and `same_as` have an item for each array parameter, in order.
+
+    `same_as` numbers the first of them that is the very same array, which is usually itself.
+    """
+
+    block: Dims | None
+    layouts: tuple[Layout, ...]
+    same_as: tuple[int, ...]
+
+    @classmethod
+    def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":
+        """Separate, contiguous arrays."""
+        count = len(array_params(kernel))
+        return cls(block, ("contiguous",) * count, tuple(range(count)))
+
+    def aliases(self, kernel: Kernel) -> dict[Array, Array]:
+        arrays = array_params(kernel)
+        return {arrays[k]: arrays[first] for k, first in enumerate(self.same_as) if first != k}
+
+
+def array_params(kernel: Kernel) -> list[Array]:
+    return [param for param in kernel.params if isinstance(param, Array)]
