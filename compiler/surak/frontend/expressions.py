@@ -1,0 +1,257 @@
+"""Python expressions."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from surak.frontend import bindings, calls, indexing, operators
+from surak.frontend.captures import MISSING
+from surak.frontend.draft import Draft
+from surak.frontend.unsupported import unsupported
+from surak.frontend.values import TEMPORARY, Static, Value, describe, is_literal, of_python
+from surak.ir import build
+from surak.ir import nodes as ir
+from surak.ir.types import BOOL
+from surak.lang.intrinsics import Axes
+from surak.position import Pos
+
+_CHAIN = 24  # operations of `a + b + c + ...` to a statement, so that no tree grows deep
+
+
+def value(draft: Draft, node: ast.expr) -> Value:
+    if isinstance(node, ast.Constant):
+        return Static(node.value)
+    if isinstance(node, ast.Name):
+        return bindings.look_up(draft, node)
+    handler = _HANDLERS.get(type(node))
+    if handler is None:
+        raise unsupported(node, draft.pos(node))
+    with draft.inside(node):
+        return handler(draft, node)
+
+
+def scalar(draft: Draft, node: ast.expr) -> ir.Expr:
+    return draft.scalar(value(draft, node), draft.pos(node))
+
+
+def condition(draft: Draft, node: ast.expr) -> ir.Expr | bool:
+    """An expression that is used only for its truth, which may be known already."""
+    if isinstance(node, ast.BoolOp):
+        with draft.inside(node):
+            tests = [lambda part=part: condition(draft, part) for part in node.values]
+            return connect(draft, isinstance(node.op, ast.And), tests, draft.pos(node))
+    return truth(draft, value(draft, node), draft.pos(node))
+
+
+def truth(draft: Draft, tested: Value, pos: Pos) -> ir.Expr | bool:
+    if isinstance(tested, Static) and isinstance(tested.value, int | float | str | None):
+        return bool(tested.value)
+    return operators.truth(draft, tested, pos)
+
+
+def connect(
+    draft: Draft, is_and: bool, tests: Sequence[Callable[..., ir.Expr | bool]], pos: Pos
+) -> ir.Expr | bool:
+    """Short-circuit `and` or `or` over conditions, each evaluated only if it is reached."""
+    result: ir.Expr | bool = is_and
+    for count, test in enumerate(tests, 1):
+        if isinstance(result, bool):
+            result = test() if result is is_and else result
+            continue
+        with draft.aside() as effects:
+            right = test()
+        other = ir.Const(right, BOOL, pos) if isinstance(right, bool) else right
+        if effects:
+            var = ir.Var(TEMPORARY, BOOL, pos)
+            go_on = var if is_and else build.negate(var)
+            then = (*effects, ir.Assign(var, other, pos))
+            draft.emit(ir.Assign(var, result, pos), ir.If(go_on, then, (), pos))
+            result = var
+        else:
+            result = ir.Op("and" if is_and else "or", (result, other), BOOL, pos)
+            result = result if count % _CHAIN else draft.temporary(result, pos)
+        if right is (not is_and):
+            break
+    return result
+
+
+def _as_value(test: ir.Expr | bool) -> Value:
+    return Static(test) if isinstance(test, bool) else test
+
+
+def _binary(draft: Draft, node: ast.BinOp) -> Value:
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    draft.spend(node, len(chain) - 1)
+    result = value(draft, chain[-1].left)
+    for count, link in enumerate(reversed(chain), 1):
+        result = binary(draft, link.op, result, value(draft, link.right), link)
+        if count % _CHAIN == 0 and isinstance(result, ir.Op):
+            result = draft.temporary(result, draft.pos(link))
+    return result
+
+
+def binary(draft: Draft, op: ast.operator, left: Value, right: Value, node: ast.AST) -> Value:
+    if type(op) not in operators.BINARY:
+        raise unsupported(op, draft.pos(node))
+    return operators.apply(draft, operators.BINARY[type(op)], (left, right), draft.pos(node))
+
+
+def _unary(draft: Draft, node: ast.UnaryOp) -> Value:
+    pos = draft.pos(node)
+    if isinstance(node.op, ast.Not):
+        test = condition(draft, node.operand)
+        return Static(not test) if isinstance(test, bool) else ir.Op("not", (test,), BOOL, pos)
+    operand = value(draft, node.operand)
+    if isinstance(node.op, ast.UAdd):
+        return operand if is_literal(operand) else draft.scalar(operand, pos)
+    name = "neg" if isinstance(node.op, ast.USub) else "invert"
+    return operators.apply(draft, name, (operand,), pos)
+
+
+def _compare(draft: Draft, node: ast.Compare) -> Value:
+    pos = draft.pos(node)
+    operands = [value(draft, node.left)]
+
+    def link(op: ast.cmpop, right_node: ast.expr) -> ir.Expr | bool:
+        right = value(draft, right_node)
+        if isinstance(right, ir.Op) and right_node is not node.comparators[-1]:
+            right = draft.temporary(right, pos)
+        operands.append(right)
+        return compare(draft, op, operands[-2], right, pos)
+
+    def from_link(k: int) -> ir.Expr | bool:
+        # Nested to the right, so that each operand is in scope for the link after it.
+        tests = [lambda: link(node.ops[k], node.comparators[k]), lambda: from_link(k + 1)]
+        with draft.inside(node):
+            return connect(draft, True, tests[: len(node.ops) - k], pos)
+
+    return _as_value(from_link(0))
+
+
+def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) -> ir.Expr | bool:
+    negated = isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
+    test: ir.Expr | bool
+    if isinstance(op, ast.In | ast.NotIn) and (options := indexing.items(draft, right)) is not None:
+        sought = draft.shared(left, pos) if isinstance(left, ir.Op) else left
+        tests = [lambda o=o: compare(draft, ast.Eq(), sought, o, pos) for o in options]
+        test = connect(draft, False, tests, pos)
+    elif isinstance(op, ast.Is | ast.IsNot) and isinstance(right, Static) and right.value is None:
+        test = isinstance(left, Static) and left.value is None
+    elif isinstance(op, ast.Eq | ast.NotEq) and (pairs := _paired(draft, left, right)):
+        tests = [lambda p=p: compare(draft, ast.Eq(), p[0], p[1], pos) for p in pairs]
+        test = connect(draft, True, tests, pos)
+    elif isinstance(op, ast.Eq | ast.NotEq) and _is_text(left) and _is_text(right):
+        test = vars(left) == vars(right)
+    elif type(op) in operators.COMPARISONS:
+        name = operators.COMPARISONS[type(op)]
+        return truth(draft, operators.apply(draft, name, (left, right), pos), pos)
+    else:
+        raise unsupported(op, pos)
+    if not negated:
+        return test
+    return not test if isinstance(test, bool) else build.negate(test)
+
+
+def _is_text(thing: Value) -> bool:
+    return isinstance(thing, Static) and isinstance(thing.value, str)
+
+
+def _paired(draft: Draft, left: Value, right: Value) -> list[tuple[Value, Value]]:
+    """The items of two tuples side by side. Tuples of unlike lengths give one unlike pair."""
+    a, b = indexing.items(draft, left), indexing.items(draft, right)
+    if a is None or b is None:
+        return []
+    return list(zip(a, b, strict=True)) if len(a) == len(b) else [(Static(0), Static(1))]
+
+
+@dataclass(frozen=True)
+class _Arm:
+    effects: list[ir.Stmt]
+    value: Value
+
+
+def _arm(draft: Draft, evaluate: Callable[[], Value]) -> _Arm:
+    with draft.aside() as effects:
+        return _Arm(effects, evaluate())
+
+
+def _choose(draft: Draft, test: ir.Expr, yes: _Arm, no: _Arm, pos: Pos) -> Value:
+    if yes.effects or no.effects or isinstance(yes.value, tuple):
+        held = bindings.slot(draft, TEMPORARY, yes.value, pos, named=False)
+        bodies = []
+        for arm in (yes, no):
+            with draft.aside() as ending:
+                bindings.fill(draft, held, arm.value, pos.snippet, pos, first=True)
+            bodies.append((*arm.effects, *ending))
+        draft.emit(ir.If(test, bodies[0], bodies[1], pos))
+        return held
+    type_ = draft.solver.hole()
+    a, b = (draft.convert(draft.scalar(arm.value, pos), type_, pos) for arm in (yes, no))
+    return ir.Op("select", (test, a, b), type_, pos)
+
+
+def _conditional(draft: Draft, node: ast.IfExp) -> Value:
+    test = condition(draft, node.test)
+    if isinstance(test, bool):
+        return value(draft, node.body if test else node.orelse)
+    yes = _arm(draft, lambda: value(draft, node.body))
+    no = _arm(draft, lambda: value(draft, node.orelse))
+    return _choose(draft, test, yes, no, draft.pos(node))
+
+
+def _boolean(draft: Draft, node: ast.BoolOp) -> Value:
+    """`and` and `or` as values, which give one of their operands."""
+    pos, is_and = draft.pos(node), isinstance(node.op, ast.And)
+    result = value(draft, node.values[0])
+    for part in node.values[1:]:
+        if isinstance(result, ir.Op):
+            result = draft.temporary(result, pos)
+        test = truth(draft, result, pos)
+        if isinstance(test, bool):
+            result = value(draft, part) if test is is_and else result
+            continue
+        kept, rest = _Arm([], result), _arm(draft, lambda part=part: value(draft, part))  # type: ignore[misc]
+        result = _choose(draft, test, *((rest, kept) if is_and else (kept, rest)), pos)
+    return result
+
+
+def _attribute(draft: Draft, node: ast.Attribute) -> Value:
+    owner, name, pos = value(draft, node.value), node.attr, draft.pos(node)
+    if isinstance(owner, ir.Array):
+        return indexing.array_attribute(draft, owner, name, pos)
+    remedy = "Only arrays, ids and constants from outside the kernel have attributes."
+    if isinstance(owner, Static) and isinstance(owner.value, Axes):
+        if name in ("x", "y", "z"):
+            return ir.Id(owner.value.name, "xyz".index(name), draft.options.index_type, pos)  # type: ignore[arg-type]
+        remedy = "An id has .x, .y and .z."
+    elif isinstance(owner, Static):
+        if (found := draft.captures.attribute(owner.value, name)) is not MISSING:
+            return of_python(found)
+        remedy = "Check its spelling. docs/language.md lists what a kernel can use."
+    subject = f"`{draft.pos(node.value).snippet}`" if isinstance(owner, Static) else describe(owner)
+    raise draft.error(f"{subject} has no attribute `{name}`", node, remedy)
+
+
+def _tuple(draft: Draft, node: ast.Tuple) -> Value:
+    return tuple(value(draft, item) for item in node.elts)
+
+
+def _subscript(draft: Draft, node: ast.Subscript) -> Value:
+    owner = value(draft, node.value)
+    return indexing.subscript(draft, owner, value(draft, node.slice), draft.pos(node))
+
+
+_HANDLERS: dict[type[ast.expr], Callable[[Draft, Any], Value]] = {
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.BoolOp: _boolean,
+    ast.IfExp: _conditional,
+    ast.Attribute: _attribute,
+    ast.Tuple: _tuple,
+    ast.Subscript: _subscript,
+    ast.Call: lambda draft, node: calls.call(draft, node),
+}

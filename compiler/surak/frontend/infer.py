@@ -1,0 +1,208 @@
+"""Type inference.
+
+A `Hole` stands for a type that is not yet known. Values *flow* into holes, and a hole's type is the
+least that holds all that flows in. That settles whatever is computed from typed data. What remains
+open came from literals; open holes that touch are unified, and each group takes the type that its
+uses ask for. Inference never fails: `resolve` checks every conversion afterwards.
+"""
+
+import enum
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from surak.ir.types import BOOL, F32, F64, I32, INTEGERS, Type
+
+
+class Open(enum.Enum):
+    """What is known of a type that has no width yet."""
+
+    LITERAL = enum.auto()  # made of integer literals: may become any number
+    WIDE = enum.auto()  # an integer of 32 bits or more
+    FLOAT = enum.auto()
+
+
+State = Type | Open | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hole(Type):
+    sources: list[Type] = field(default_factory=list)
+
+
+def join(a: State, b: State) -> State:
+    """The least state that holds both. Float widths are left to a later step."""
+    if a is None or b is None:
+        return a or b
+    if Open.FLOAT in (a, b):
+        return Open.FLOAT
+    for weaker in (BOOL, Open.LITERAL):
+        if weaker in (a, b):
+            return b if a is weaker else a
+    if isinstance(a, Open) or isinstance(b, Open):
+        other = b if a is Open.WIDE else a
+        return other if isinstance(other, Type) and other.bits >= 32 else Open.WIDE
+    return next((t for t in INTEGERS if t.holds(a) and t.holds(b)), a)
+
+
+def converts(source: Type, target: Type) -> bool:
+    """Whether a value may change type without a cast."""
+    if source.is_float:
+        return source is target
+    return target.is_float or target.holds(source)
+
+
+class _Groups:
+    """Union-find over types."""
+
+    def __init__(self) -> None:
+        self._parent: dict[Type, Type] = {}
+
+    def find(self, member: Type) -> Type:
+        root = member
+        while root in self._parent:
+            root = self._parent[root]
+        while member is not root:
+            self._parent[member], member = root, self._parent[member]
+        return root
+
+    def unify(self, a: Type, b: Type) -> None:
+        """Merge two groups, unless each already holds a different known type."""
+        a, b = self.find(a), self.find(b)
+        if isinstance(a, Hole) and a is not b:
+            self._parent[a] = b
+        elif isinstance(b, Hole) and a is not b:
+            self._parent[b] = a
+
+
+class Solver:
+    def __init__(self) -> None:
+        self._states: dict[Hole, State] = {}
+        self._flows: list[tuple[Type, Type]] = []  # in source order
+        self._literals: dict[Hole, int] = {}
+        self._variables: set[Hole] = set()
+        self._integral: set[Type] = set()
+        self._quotients: dict[Type, Type] = {}
+        self._truncations: dict[Type, Type] = {}
+        self._floats = _Groups()
+
+    def hole(self, *sources: Type, least: Open | None = None) -> Hole:
+        hole = Hole("?", "int", 0)
+        self._states[hole] = least
+        for source in sources:
+            self.flow(source, hole)
+        return hole
+
+    def literal(self, value: int | float) -> Hole:
+        if isinstance(value, float):
+            return self.hole(least=Open.FLOAT)
+        hole = self.hole(least=Open.LITERAL)
+        self._literals[hole] = value
+        return hole
+
+    def variable(self) -> Hole:
+        """The type of a named variable, which integer literals make at least 32 bits wide."""
+        hole = self.hole()
+        self._variables.add(hole)
+        return hole
+
+    def quotient(self, operands: Type) -> Hole:
+        """The type of `a / b`."""
+        hole = self.hole(least=Open.FLOAT)
+        self._quotients[hole] = operands
+        self._flows.append((operands, hole))
+        return hole
+
+    def truncated(self, operand: Type) -> Hole:
+        """The type of `int(a)`: wide enough for an integer operand, and open for a float."""
+        hole = self.hole(least=Open.WIDE)
+        self._truncations[hole] = operand
+        return hole
+
+    def integral(self, type_: Type) -> None:
+        """Keep literals of this type from becoming floats."""
+        self._integral.add(type_)
+
+    def flow(self, source: Type, target: Type) -> None:
+        if source is not target:
+            self._flows.append((source, target))
+            if isinstance(target, Hole):
+                target.sources.append(source)
+
+    def solve(self) -> None:
+        self._propagate()
+        self._close_integers()
+        self._propagate()
+        self._close_floats()
+
+    def type_of(self, type_: Type) -> Type:
+        """The answer, once `solve` has run."""
+        state = self._state(type_)
+        if isinstance(state, Type):
+            return state
+        width = self._floats.find(type_)
+        return F32 if isinstance(width, Hole) else width
+
+    def _state(self, type_: Type) -> State:
+        if isinstance(type_, Hole):
+            return self._states[type_]
+        return Open.FLOAT if type_.is_float else type_
+
+    def _propagate(self) -> None:
+        changed = True
+        while changed:
+            changed = False
+            for hole, before in self._states.items():
+                state = before
+                for source in hole.sources:
+                    state = join(state, self._state(source))
+                    if state is Open.LITERAL and hole in self._variables:
+                        state = Open.WIDE
+                if hole in self._truncations:
+                    operand = self._state(self._truncations[hole])
+                    state = state if operand is Open.FLOAT else join(state, operand)
+                if state is not before:
+                    self._states[hole], changed = state, True
+
+    def _is_open_integer(self, type_: Type) -> bool:
+        return self._state(type_) in (Open.LITERAL, Open.WIDE)
+
+    def _close_integers(self) -> None:
+        groups = _Groups()
+        for source, target in self._flows:
+            if self._is_open_integer(source) and self._is_open_integer(target):
+                groups.unify(source, target)
+        members: defaultdict[Type, list[Hole]] = defaultdict(list)
+        wanted: defaultdict[Type, list[State]] = defaultdict(list)
+        for hole in filter(self._is_open_integer, self._states):
+            members[groups.find(hole)].append(hole)
+        for source, target in self._flows:
+            if self._is_open_integer(source) and not self._is_open_integer(target):
+                wanted[groups.find(source)].append(self._state(target))
+        choices = [(holes, self._choose(holes, wanted[root])) for root, holes in members.items()]
+        for holes, choice in choices:
+            self._states.update(dict.fromkeys(holes, choice))
+
+    def _choose(self, holes: list[Hole], wanted: list[State]) -> State:
+        """The narrowest integer type that a use asks for and that the group's values fit."""
+        wide = any(self._states[hole] is Open.WIDE for hole in holes)
+        asked = [t for t in INTEGERS if t in wanted and (t.bits >= 32 or not wide)]
+        if not asked:
+            as_float = Open.FLOAT in wanted and not wide and self._integral.isdisjoint(holes)
+            return Open.FLOAT if as_float else I32
+        literals = [self._literals[hole] for hole in holes if hole in self._literals]
+        inputs = [self._state(source) for hole in holes for source in hole.sources]
+        for type_ in asked:
+            holds_inputs = all(type_.holds(t) for t in inputs if isinstance(t, Type))
+            if holds_inputs and all(type_.min <= value <= type_.max for value in literals):
+                return type_
+        fits_default = all(I32.min <= value <= I32.max for value in literals)
+        return I32 if wide and fits_default else asked[-1]
+
+    def _close_floats(self) -> None:
+        for quotient, operands in self._quotients.items():
+            state = self._state(operands)
+            if isinstance(state, Type):
+                self._floats.unify(quotient, F64 if state.bits == 64 else F32)
+        for source, target in self._flows:
+            if self._state(source) is Open.FLOAT and self._state(target) is Open.FLOAT:
+                self._floats.unify(source, target)
