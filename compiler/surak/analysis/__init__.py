@@ -1,0 +1,1 @@
+"""Questions about the IR: uniformity, value ranges, and memory accesses."""

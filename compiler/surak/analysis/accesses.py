@@ -1,0 +1,37 @@
+"""Which memory and which ids a kernel uses."""
+
+from collections.abc import Mapping
+
+from surak.ir import nodes as ir
+from surak.ir import walk
+from surak.ir.ops import BLOCK_LEVEL_IDS
+from surak.position import Pos
+
+
+def accesses(body: ir.Body) -> list[ir.Access]:
+    return [stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Access)]
+
+
+def writes(body: ir.Body) -> dict[ir.Array, Pos]:
+    """Each array that may be written, with the first place that writes it."""
+    stores = [access for access in accesses(body) if not isinstance(access, ir.Load)]
+    return {access.array: access.pos for access in reversed(stores)}
+
+
+def changing(body: ir.Body, aliases: Mapping[ir.Array, ir.Array]) -> frozenset[ir.Array]:
+    """The arrays whose contents may change, when each of `aliases` is another name for its value."""
+    written = {aliases.get(array, array) for array in writes(body)}
+    return frozenset(written | {alias for alias, array in aliases.items() if array in written})
+
+
+def block_level_use(body: ir.Body) -> Pos | None:
+    """A place that means nothing unless threads are grouped in blocks."""
+    for stmt in walk.statements(body):
+        if isinstance(stmt, ir.Barrier):
+            return stmt.pos
+        if isinstance(stmt, ir.Declare) and stmt.array.space == "shared":
+            return stmt.pos
+        for expr in walk.subexpressions(*walk.operands(stmt)):
+            if isinstance(expr, ir.Id) and expr.kind in BLOCK_LEVEL_IDS:
+                return expr.pos
+    return None

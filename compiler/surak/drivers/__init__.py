@@ -1,0 +1,1 @@
+"""Devices: they load code and launch it."""

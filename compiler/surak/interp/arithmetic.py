@@ -1,0 +1,81 @@
+"""What each operation gives, on NumPy arrays or scalars."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surak.interp.fma import fma
+from surak.ir.types import Type
+
+Data = Any
+"""A NumPy scalar that holds for every active thread, or an array with an item for each."""
+
+
+def minimum(a: Data, b: Data) -> Data:
+    return np.where((b < a) | (b != b), b, a)
+
+
+def maximum(a: Data, b: Data) -> Data:
+    return np.where((b > a) | (b != b), b, a)
+
+
+def _overflows(exact: Callable[[Data, Data], Data]) -> Callable[[Data, Data], Data]:
+    def test(a: Data, b: Data) -> Data:
+        wide = object if a.dtype.itemsize == 8 else np.int64
+        result = exact(np.asarray(a).astype(wide), np.asarray(b).astype(wide))
+        info = np.iinfo(a.dtype)
+        return np.asarray((result < info.min) | (result > info.max), bool)
+
+    return test
+
+
+def cast(value: Data, type_: Type) -> Data:
+    if value.dtype.kind != "f" or not type_.is_integer:
+        return value.astype(type_.dtype)
+    too_high, too_low = value >= float(type_.max + 1), value <= float(type_.min)
+    inside = np.where(too_high | too_low | np.isnan(value), 0, value).astype(type_.dtype)
+    least, greatest = type_.dtype.type(type_.min), type_.dtype.type(type_.max)
+    return np.where(too_high, greatest, np.where(too_low, least, inside))
+
+
+def bitcast(value: Data, type_: Type) -> Data:
+    return value.view(type_.dtype)
+
+
+CONVERSIONS: dict[str, Callable[[Data, Type], Data]] = {"cast": cast, "bitcast": bitcast}
+
+OPERATIONS: dict[str, Callable[..., Data]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "abs": np.abs,
+    "min": minimum,
+    "max": maximum,
+    "div": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "shl": np.left_shift,
+    "shr": np.right_shift,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "select": np.where,
+    "sqrt": np.sqrt,
+    "fma": fma,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+    "round": np.rint,
+    "copysign": np.copysign,
+    "fmod": np.fmod,
+    "add_overflows": _overflows(np.add),
+    "sub_overflows": _overflows(np.subtract),
+    "mul_overflows": _overflows(np.multiply),
+}

@@ -1,0 +1,1 @@
+"""Kernels as users hold them: launching, checking, and the compile cache."""

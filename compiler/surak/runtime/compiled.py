@@ -1,0 +1,80 @@
+"""A kernel's IR for one set of captured values, and the programs made from it."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from surak import debug, interp, limits
+from surak.analysis import accesses, convergence
+from surak.drivers import registry
+from surak.drivers.base import Program
+from surak.errors import LaunchError
+from surak.frontend import Captures, Options, compile_kernel
+from surak.ir.geometry import Geometry
+from surak.ir.text import kernel_text
+from surak.ir.variant import Variant
+from surak.ir.wellformed import check_kernel
+from surak.lang.functions import Definition
+from surak.position import calling_line
+from surak.runtime import arguments, cache
+
+# One compilation at a time, and none across a fork, whose child would inherit LLVM in mid-step.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire,
+        after_in_parent=_lock.release,
+        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+    )
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    with _lock, limits.room_to_recurse():
+        yield
+
+
+class Compiled:
+    def __init__(self, definition: Definition, options: Options) -> None:
+        name = definition.function.__name__
+        self.captures = Captures()
+        with compiling(), debug.stage(name, "front end"):
+            self.kernel = compile_kernel(definition, options, self.captures)
+            check_kernel(self.kernel, without="target")
+            debug.dump(name, "front end", lambda: kernel_text(self.kernel))
+        self.writes = accesses.writes(self.kernel.body)
+        self._block_level = accesses.block_level_use(self.kernel.requires + self.kernel.body)
+        self.uses_blocks = self._block_level is not None
+        self._programs: dict[tuple[str, Variant], Program] = {}
+
+    def bind(self, geometry: Geometry, args: Sequence[Any]) -> tuple[list[Any], Variant]:
+        """Check a launch on the host."""
+        if geometry.block is None and self._block_level is not None:
+            raise LaunchError(
+                f"{self.kernel.name} works with blocks, and `over` makes none",
+                [(calling_line(), ""), (self._block_level, "this needs a block")],
+                f"Launch it as {self.kernel.name}[grid, block](...), or use sk.global_idx alone.",
+            )
+        block = geometry.block if self.uses_blocks else None
+        values, variant = arguments.bind(self.kernel, self.writes, block, args)
+        if geometry.threads and self.kernel.requires:
+            with limits.room_to_recurse():
+                interp.check_preconditions(self.kernel, geometry, values)
+        return values, variant
+
+    def check_barriers(self, variant: Variant) -> None:
+        if variant.block is not None:
+            with debug.stage(self.kernel.name, "barrier convergence"):
+                convergence.check_barriers(self.kernel, variant.block, variant.aliases(self.kernel))
+
+    def program(self, device: str, variant: Variant) -> Program:
+        key = device, variant
+        if key not in self._programs:
+            with compiling():
+                if key not in self._programs:
+                    self.check_barriers(variant)
+                    load = registry.device(device).load
+                    self._programs[key] = load(self.kernel, variant, cache.cached)
+        return self._programs[key]
