@@ -1,0 +1,96 @@
+"""Time Surak beside its peers. Exit 0: no row failed; 1: a row failed; 2: bad usage."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import surak as sk
+from benchmarks import machine, report, timing
+from benchmarks.contenders import Failure
+from benchmarks.model import Run, Workload
+from benchmarks.workloads import WORKLOADS, streaming
+
+
+def main() -> int:
+    parser = make_parser()
+    options = parser.parse_args()
+    try:
+        chosen = select(options.names)
+        check_options(options)
+        use_device(options.device)
+    except ValueError as error:
+        parser.error(str(error))
+    except sk.Error as error:
+        parser.error(f"{error.cause}. {error.remedy}")
+    if options.list:
+        print("\n".join(workload.name for workload in chosen))
+        return 0
+
+    device = os.environ.get("SURAK_DEVICE") or "cpu"
+    run = Run(device, options.rounds, options.small, with_peers=options.only is None)
+    for workload in chosen:
+        add_row(run, workload)
+    description = machine.describe(run)
+    print(report.as_text(run, description, options.markdown))
+    if options.json:
+        options.json.write_text(report.as_json(run, description))
+    return 1 if run.errors else 0
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="a row's name, or else a part of several names")
+    add("--list", action="store_true", help="print the rows' names and stop")
+    add("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
+    add("--markdown", action="store_true", help="print the tables as Markdown")
+    add("--rounds", type=int, default=9, metavar="N", help="timed runs of each contender (9)")
+    add("--device", metavar="D", help="Surak's device, for all but the interpreter's rows (cpu)")
+    add("--small", action="store_true", help="tiny sizes, which only show that the rows work")
+    add("--only", choices=["surak"], help="run no peers")
+    return parser
+
+
+def select(names: list[str]) -> list[Workload]:
+    known = [workload.name for workload in WORKLOADS]
+    wanted: set[str] = set()
+    for name in names:
+        found = [name] if name in known else [row for row in known if name in row]
+        if not found:
+            raise ValueError(f"no row matches {name!r}; the rows are {', '.join(known)}")
+        wanted.update(found)
+    return [workload for workload in WORKLOADS if not names or workload.name in wanted]
+
+
+def check_options(options: argparse.Namespace) -> None:
+    if options.rounds < 1:
+        raise ValueError("--rounds must be at least 1")
+    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
+        raise ValueError(f"cannot write {options.json}")
+
+
+def use_device(device: str | None) -> None:
+    """Choose by the environment: launches stay as users write them, and child processes follow."""
+    if device:
+        os.environ["SURAK_DEVICE"] = device
+    # A launch of no threads compiles no code, but does refuse an unknown device.
+    nothing = np.zeros(0, np.float32)
+    streaming.saxpy_kernel.over(0)(1.0, nothing, nothing.copy())
+
+
+def add_row(run: Run, workload: Workload) -> None:
+    if run.with_peers and (reason := workload.peer.missing()):
+        run.skipped[workload.name] = reason
+        return
+    print(f"timing {workload.name}", file=sys.stderr)
+    try:
+        run.rows.append(timing.measure(workload, run))
+    except (Failure, sk.Error) as error:
+        run.errors[workload.name] = str(error)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+"""The rows, in the order that they are run. A module adds its own through its `WORKLOADS`.
+
+Surak's kernels have their guards on and default floats. Each Numba function takes the loop order
+that suits a CPU, whatever the kernel's threads do, and none uses fastmath.
+"""
+
+from benchmarks.workloads import (
+    arithmetic,
+    atomics,
+    barriers,
+    fractals,
+    images,
+    integers,
+    interpreter,
+    latency,
+    matrices,
+    streaming,
+)
+
+_GROUPS = (
+    fractals,
+    arithmetic,
+    streaming,
+    images,
+    matrices,
+    integers,
+    barriers,
+    atomics,
+    latency,
+    interpreter,
+)
+
+WORKLOADS = [workload for group in _GROUPS for workload in group.WORKLOADS]
