@@ -66,12 +66,13 @@ class Uniformity:
     apart: dict[ir.Stmt, Split] = field(default_factory=dict)  # barriers and exits that some miss
     entry: dict[ir.Label, dict[ir.Var, Shape]] = field(default_factory=dict)  # a loop's is its head
     after: dict[ir.Label, dict[ir.Var, Shape]] = field(default_factory=dict)
+    indices: dict[ir.Access, list[Shape]] = field(default_factory=dict)
 
 
-def analyse(body: ir.Body, group: Group, given: dict[ir.Var, Shape] | None = None) -> Uniformity:
-    """Variables that are neither assigned nor `given` are parameters, and uniform."""
+def analyse(body: ir.Body, group: Group) -> Uniformity:
+    """A variable that the body never assigns is a parameter, and uniform."""
     analysis = _Analysis(group)
-    analysis.body(body, _State(dict(given or {}), {}, {}), 0)
+    analysis.body(body, _State({}, {}, {}), 0)
     return analysis.result
 
 
@@ -195,6 +196,8 @@ class _Analysis:
         if isinstance(stmt, ir.Exit):
             self._exit(stmt.label, state, stmt.pos)
             return None
+        if isinstance(stmt, ir.Access):
+            self.result.indices[stmt] = [self.shape(index, state) for index in stmt.index]
         if (var := walk.target(stmt)) is not None:
             self._assign(var, self._result_shape(stmt, state), state)
         return state

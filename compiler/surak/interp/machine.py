@@ -72,7 +72,7 @@ class _Machine:
         self._name = kernel.name
         self._clock = Clock()
         pairs = list(zip(kernel.params, args, strict=True))
-        self._scalars = {p: p.type.dtype.type(a) for p, a in pairs if isinstance(p, ir.Var)}
+        self._scalars = {p: a for p, a in pairs if isinstance(p, ir.Var)}
         self._arguments = self._watch(kernel, {p: a for p, a in pairs if isinstance(p, ir.Array)})
 
     def _watch(self, kernel: ir.Kernel, arrays: dict[ir.Array, Any]) -> dict[ir.Array, Memory]:

@@ -1,7 +1,8 @@
 """The sizes of a launch."""
 
 import math
-from dataclasses import dataclass
+import struct
+from dataclasses import dataclass, field
 
 from surak.ir.nodes import Dims, IdKind
 
@@ -12,6 +13,10 @@ class Geometry:
 
     extent: Dims
     block: Dims | None
+    packed: bytes = field(init=False, repr=False)  # the extent as three i64, ready for a driver
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "packed", struct.pack("3q", *self.extent))
 
     @property
     def threads(self) -> int:

@@ -21,7 +21,7 @@ _OVERLAP_EFFORT = 100_000  # candidate solutions that NumPy may try before we as
 def bind(
     kernel: ir.Kernel, writes: Mapping[ir.Array, Pos], block: ir.Dims | None, args: Sequence[Any]
 ) -> tuple[list[Any], Variant]:
-    """The arguments as plain arrays and Python numbers, and the variant that they call for."""
+    """The arguments as plain arrays and NumPy scalars, and the variant that they call for."""
     if len(args) != len(kernel.params):
         names = ", ".join(param.name for param in kernel.params)
         cause = f"{kernel.name} takes {len(kernel.params)} argument(s), but was given {len(args)}"
@@ -30,7 +30,7 @@ def bind(
     arrays: dict[ir.Array, NDArray[Any]] = {}
     for param, arg in zip(kernel.params, args, strict=True):
         if isinstance(param, ir.Var):
-            values.append(_scalar(param, arg))
+            values.append(param.type.dtype.type(_scalar(param, arg)))
             continue
         arrays[param] = _array(param, arg, kernel.index_type)
         values.append(arrays[param])
@@ -58,7 +58,7 @@ def _scalar(param: ir.Var, arg: Any) -> bool | int | float:
     if type_ is types.BOOL:
         return bool(value)
     if type_.is_float and _fits_float(value, type_):
-        return float(type_.dtype.type(value))
+        return float(value)
     if type_.is_integer and type_.min <= value <= type_.max:
         return int(value)
     shown = repr(value) if abs(value) < 1e60 or isinstance(value, float) else "a huge integer"

@@ -24,4 +24,4 @@ def emit(compiled: Compiled, target: str, block: Dims) -> str:
 
         variant = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
         compiled.check_barriers(variant)
-        return llvm.Source(compiled.kernel, variant).text(llvm.Machine())
+        return llvm.Source(compiled.kernel, variant, llvm.Machine()).module().text()

@@ -1,0 +1,100 @@
+"""Compiling LLVM IR for this machine, and loading the result."""
+
+import functools
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from surak.targets.llvm import Machine
+
+
+@dataclass(frozen=True)
+class Host:
+    triple: str
+    name: str
+    features: str
+    machine: Machine
+    llvmlite: str = llvmlite.__version__
+
+
+@functools.cache
+def host() -> Host:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on some systems, and the processor's name must do
+        features = ""
+    has = features.split(",")
+    vector_bytes = 64 if "+avx512f" in has else 32 if "+avx" in has else 16
+    return Host(
+        llvm.get_process_triple(), llvm.get_host_cpu_name(), features, Machine(vector_bytes)
+    )
+
+
+def _target_machine(level: int) -> Any:
+    here = host()
+    # Position-independent code reaches its constants directly, where the JIT's default goes
+    # through a 64-bit address each time.
+    model = {"reloc": "pic", "codemodel": "small"} if sys.platform == "linux" else {"jit": True}
+    target = llvm.Target.from_triple(here.triple)
+    return target.create_target_machine(here.name, here.features, level, **model)
+
+
+@contextmanager
+def optimised(text: str, level: int) -> Iterator[tuple[Any, Any]]:
+    """The parsed and optimised module, and the target machine that it is for."""
+    with (
+        _target_machine(level) as machine,
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+    ):
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if level:
+            tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+            tuning.loop_vectorization = tuning.slp_vectorization = False
+            with llvm.create_pass_builder(machine, tuning) as passes:
+                with passes.getModulePassManager() as manager:
+                    manager.run(module, passes)
+        yield module, machine
+
+
+def object_code(text: str, level: int) -> bytes:
+    with optimised(text, level) as (module, machine):
+        code: bytes = machine.emit_object(module)
+    return code
+
+
+def provide(symbols: Mapping[str, int]) -> None:
+    """Make addresses known, by name, to all code that is loaded from now on."""
+    for name, address in symbols.items():
+        llvm.add_symbol(name, address)
+
+
+_unused: list[Any] = []
+
+
+class Library:
+    """Loaded object code, which stays in memory for as long as this object does."""
+
+    def __init__(self, code: bytes) -> None:
+        while _unused:
+            _unused.pop().close()
+        empty = llvm.parse_assembly("")
+        self._engine = llvm.create_mcjit_compiler(empty, _target_machine(0), use_lmm=True)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        # Unloading waits for the next load, so that LLVM is entered only while compiling, and
+        # never by the garbage collector in one thread as another forks.
+        weakref.finalize(self, _unused.append, self._engine)
+
+    def address(self, name: str) -> int:
+        address: int = self._engine.get_function_address(name)
+        return address

@@ -1,0 +1,1 @@
+"""Rewrites from IR to IR. Each keeps a kernel's meaning."""

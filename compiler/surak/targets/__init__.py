@@ -1,0 +1,1 @@
+"""From IR to code. A target is a pure function, and needs no device."""

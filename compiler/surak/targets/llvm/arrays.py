@@ -1,0 +1,125 @@
+"""Finding the arguments, and room for the arrays and values that a kernel keeps."""
+
+import math
+
+from surak.ir import nodes as ir
+from surak.ir.types import I32, I64
+from surak.ir.variant import Layout, Variant, array_params
+from surak.targets.llvm import abi
+from surak.targets.llvm.frame import Frame
+from surak.targets.llvm.lanes import Value
+from surak.targets.llvm.memory import Storage
+
+_STACK_BYTES = 96 * 1024  # a launch may be made from a thread with a small stack
+_LINE = 64
+
+
+class Arguments:
+    """Reads the words of a launch."""
+
+    def __init__(self, frame: Frame, kernel: ir.Kernel, block: ir.Dims | None) -> None:
+        self._frame = frame
+        self._kernel = kernel
+        self._layout = abi.Layout.of(kernel)
+        self.extent = [self._word(abi.EXTENT + axis) for axis in range(3)]
+        self.grid = [
+            frame.lanes.b.let(f"udiv i64 {threads}, {size}")
+            for threads, size in zip(self.extent, block or (1, 1, 1), strict=True)
+        ]
+        for axis in range(3):
+            self.bind(ir.Id("global_dim", axis, kernel.index_type), self.extent[axis])
+            self.bind(ir.Id("grid_dim", axis, kernel.index_type), self.grid[axis])
+        for param, offset in self._layout.offsets.items():
+            if isinstance(param, ir.Var):
+                frame.leaves[param] = frame.lanes.read(param.type, 0, self._address(offset))
+                continue
+            for axis in range(param.rank):
+                length = self._word(self._layout.shape(param, axis))
+                self.bind(ir.Extent(param, axis, kernel.index_type), length)
+
+    def _address(self, offset: int) -> str:
+        return self._frame.lanes.b.element("i64", "%words", offset)
+
+    def _word(self, offset: int) -> str:
+        return self._frame.lanes.read(I64, 0, self._address(offset)).text
+
+    def bind(self, leaf: ir.Id | ir.Extent, word: str, stride: int = 0) -> None:
+        """Give an id or an extent its value, from an i64."""
+        if leaf.type is I32:
+            word = self._frame.lanes.b.let(f"trunc nuw nsw i64 {word} to i32")
+        self._frame.leaves[leaf] = Value(leaf.type, word, stride)
+
+    def find_arrays(self, variant: Variant) -> None:
+        """The function's parameters %array0, %array1... are the arrays' addresses."""
+        small = self._kernel.index_type is I32
+        pairs = zip(array_params(self._kernel), variant.layouts, strict=True)
+        for number, (array, layout) in enumerate(pairs):
+            dense = layout == "contiguous"
+            strides = self._strides(array, layout)
+            storage = Storage(array.type, f"%array{number}", strides, small and dense, dense)
+            self._frame.storage[array] = storage
+
+    def _strides(self, array: ir.Array, layout: Layout) -> tuple[int | str, ...]:
+        b = self._frame.lanes.b
+        strides: list[int | str] = []
+        for axis in reversed(range(array.rank)):
+            if not strides and layout != "strided":
+                strides.append(1)
+            elif layout == "contiguous":
+                length = self._word(self._layout.shape(array, axis + 1))
+                strides.append(b.let(f"mul i64 {length}, {strides[-1]}"))
+            else:
+                in_bytes = self._word(self._layout.stride(array, axis))
+                strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.size.bit_length() - 1}"))
+        return tuple(reversed(strides))
+
+
+class Scratch:
+    """Memory that lasts for one task: on the stack while that has room, then on the heap."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._b = b = frame.lanes.b
+        self._stack_bytes = self._heap_bytes = 0
+        self._base = b.new_name()
+        self._heap = "null"
+        self._before, b.block = b.block, b.new_block("allocated")
+        self._after = b.block
+
+    def take(self, size: int) -> str:
+        size = -(-size // _LINE) * _LINE
+        if self._stack_bytes + size <= _STACK_BYTES:
+            self._stack_bytes += size
+            return self._b.slot(f"[{size} x i8]", _LINE)
+        self._heap_bytes += size
+        return self._b.element("i8", self._base, self._heap_bytes - size)
+
+    def array(self, array: ir.Array, copies: int = 1) -> Storage:
+        """A shared array, or `copies` of a local array for each lane, one after another."""
+        lane_stride = int(array.space == "local")
+        width, shape = self._frame.lanes.width, array.shape or ()
+        unit = width if lane_stride else 1
+        strides = tuple(unit * math.prod(shape[axis + 1 :]) for axis in range(array.rank))
+        room = 0 if lane_stride else max(_LINE, width * array.type.size)
+        start = self.take(copies * unit * math.prod(shape) * array.type.size + 2 * room)
+        pointer = self._b.element("i8", start, room)
+        return Storage(array.type, pointer, strides, True, not lane_stride, True, lane_stride)
+
+    def allocate(self) -> None:
+        """Once all has been taken, write the code that gets the heap's part."""
+        b = self._b
+        with b.at(self._before):
+            if self._heap_bytes:
+                self._heap = b.call("ptr", "malloc", f"i64 {self._heap_bytes + _LINE}")
+                refused = b.new_block("refused")
+                b.go_on_if(b.let(f"icmp ne ptr {self._heap}, null"), refused)
+                end = b.element("i8", self._heap, _LINE)
+                aligned = b.call("ptr", "llvm.ptrmask.p0.i64", f"ptr {end}", f"i64 {-_LINE}")
+                b.do(f"{self._base} = getelementptr i8, ptr {aligned}, i64 0")
+                with b.at(refused):
+                    self._frame.out_of_memory()
+            b.jump(self._after)
+
+    def release(self) -> None:
+        if self._heap_bytes:
+            self._b.call("void", "free", f"ptr {self._heap}")

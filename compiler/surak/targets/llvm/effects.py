@@ -1,0 +1,60 @@
+"""The statements that hold no other statements, for the lanes of a mask."""
+
+import math
+from collections.abc import Sequence
+
+from surak.ir import nodes as ir
+from surak.targets.llvm import atomics, memory
+from surak.targets.llvm.frame import Frame
+from surak.targets.llvm.lanes import FULL, ByLane, Value, constant, scalar_type
+from surak.targets.llvm.memory import Place
+
+
+def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value) -> Value | None:
+    """Emit a statement, given the values of its operands in order, and give its result."""
+    if isinstance(stmt, ir.Access):
+        rank = stmt.array.rank
+        place = Place(frame.lanes, frame.storage[stmt.array], operands[:rank])
+        if isinstance(stmt, ir.Load):
+            return memory.load(place, mask)
+        if isinstance(stmt, ir.Atomic):
+            return atomics.atomic(stmt, place, operands[rank:], mask)
+        memory.store(place, operands[rank], mask)
+    elif isinstance(stmt, ir.Call):
+        return _call(frame, stmt.callee, operands, mask)
+    elif isinstance(stmt, ir.Print):
+        frame.print(stmt.message, operands, mask)
+    elif isinstance(stmt, ir.Declare) and stmt.array.space == "local":
+        clear(frame, stmt.array, mask)
+    return None
+
+
+def clear(frame: Frame, array: ir.Array, mask: Value) -> None:
+    """Zero a shared array, or the running lanes' local arrays."""
+    lanes, storage = frame.lanes, frame.storage[array]
+    length = math.prod(array.shape or ())
+    if mask is FULL:
+        size = length * array.type.size * (lanes.width if storage.lane_stride else 1)
+        operands = f"ptr align {array.type.size} {storage.pointer}", "i8 0", f"i64 {size}"
+        lanes.b.call("void", "llvm.memset.p0.i64", *operands, "i1 false")
+        return
+    with lanes.b.count(0, length) as index:
+        row = lanes.b.let(f"mul i64 {index}, {lanes.width}")
+        pointer = lanes.b.element(lanes.stored_type(array.type, 0), storage.pointer, row)
+        old = lanes.read(array.type, None, pointer)
+        lanes.write(lanes.select(mask, constant(0, array.type), old), pointer)
+
+
+def _call(frame: Frame, callee: ir.Function, args: Sequence[Value], mask: Value) -> Value:
+    lanes, type_ = frame.lanes, callee.result.type
+
+    def call(scalars: Sequence[Value]) -> Value:
+        name = frame.function_name(callee)
+        return Value(type_, lanes.b.call(scalar_type(type_), name, *map(lanes.typed, scalars)), 0)
+
+    if all(arg.stride == 0 for arg in args):
+        return call(args)
+    columns, results = [ByLane(lanes, arg) for arg in args], ByLane.zeros(lanes, type_)
+    with lanes.each(mask) as lane:
+        results[lane] = call([column[lane] for column in columns])
+    return results.whole()

@@ -1,0 +1,254 @@
+"""Values across the lanes of a vector, and the masks that say which lanes are running."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from surak.ir.types import BOOL, F32, Type
+from surak.targets.llvm.builder import Builder
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    """A vector (`stride` is None), or a scalar from which each lane steps by `stride`.
+
+    A vector of bools may carry scalar conditions that imply it is true in `every` lane or in `no`
+    lane. They are cheaper to test than the vector, which then need not be computed at all.
+    """
+
+    type: Type
+    text: str
+    stride: int | None
+    every: str = "false"
+    no: str = "false"
+
+
+FULL = Value(BOOL, "true", 0)
+EMPTY = Value(BOOL, "false", 0)
+
+
+def scalar_type(type_: Type) -> str:
+    if type_.is_float:
+        return "float" if type_ is F32 else "double"
+    return f"i{type_.bits}"
+
+
+def constant(value: bool | int | float, type_: Type) -> Value:
+    if type_ is BOOL:
+        return FULL if value else EMPTY
+    if type_.is_float:
+        return Value(type_, f"0x{struct.pack('>d', value).hex()}", 0)
+    return Value(type_, str(_signed(int(value), type_.bits)), 0)
+
+
+def _signed(value: int, bits: int) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+class Lanes:
+    def __init__(self, builder: Builder, width: int) -> None:
+        self.b = builder
+        self.width = width
+
+    def vector_of(self, element: str) -> str:
+        return f"<{self.width} x {element}>"
+
+    def type_of(self, type_: Type, stride: int | None) -> str:
+        return self.vector_of(scalar_type(type_)) if stride is None else scalar_type(type_)
+
+    def typed(self, value: Value) -> str:
+        return f"{self.type_of(value.type, value.stride)} {value.text}"
+
+    def suffix(self, type_: Type, stride: int | None) -> str:
+        """The part of an intrinsic's name that gives its type."""
+        return f"v{self.width}" * (stride is None) + f"{'f' if type_.is_float else 'i'}{type_.bits}"
+
+    def steps(self, element: str, stride: int, start: int = 0) -> str:
+        items = (f"{element} {start + lane * stride}" for lane in range(self.width))
+        return f"<{', '.join(items)}>"
+
+    def splat(self, element: str, text: str) -> str:
+        if not text.startswith("%"):
+            return f"splat ({element} {text})"
+        vector = self.vector_of(element)
+        first = self.b.let(f"insertelement {vector} poison, {element} {text}, i64 0")
+        everywhere = f"{self.vector_of('i32')} zeroinitializer"
+        return self.b.let(f"shufflevector {vector} {first}, {vector} poison, {everywhere}")
+
+    def vector(self, value: Value) -> Value:
+        if value.stride is None:
+            return value
+        element = scalar_type(value.type)
+        text = self.splat(element, value.text)
+        if value.stride:
+            steps = self.steps(element, value.stride)
+            text = self.b.let(f"add {self.vector_of(element)} {text}, {steps}")
+        return Value(value.type, text, None)
+
+    def operand(self, value: Value) -> str:
+        """The value as a vector, with its type."""
+        return self.typed(self.vector(value))
+
+    def reshape(self, value: Value, stride: int | None, mask: Value) -> Value:
+        """The value in another form, which the analysis says that it has in the running lanes."""
+        if value.stride == stride:
+            return value
+        if stride is None:
+            return self.vector(value)
+        lane = self.first(mask)
+        base = self.lane(value, lane).text
+        if stride:
+            element = scalar_type(value.type)
+            base = self.b.let(f"sub {element} {base}, {self._travel(value.type, stride, lane)}")
+        return Value(value.type, base, stride)
+
+    def lane(self, value: Value, lane: str | int) -> Value:
+        """One lane's value, as a uniform. The lane is an i64."""
+        if value.stride is None:
+            return Value(
+                value.type, self.b.let(f"extractelement {self.typed(value)}, i64 {lane}"), 0
+            )
+        if value.stride == 0 or lane == 0:
+            return Value(value.type, value.text, 0)
+        travel = self._travel(value.type, value.stride, lane)
+        return Value(value.type, self.b.let(f"add {self.typed(value)}, {travel}"), 0)
+
+    def _travel(self, type_: Type, stride: int, lane: str | int) -> str:
+        if isinstance(lane, int):
+            return str(stride * lane)
+        wide = self.b.let(f"mul i64 {lane}, {stride}")
+        return wide if type_.bits == 64 else self.b.let(f"trunc i64 {wide} to i{type_.bits}")
+
+    def select(self, mask: Value, yes: Value, no: Value) -> Value:
+        if mask is FULL or mask is EMPTY or yes is no:
+            return no if mask is EMPTY else yes
+        if mask.stride == 0 and yes.stride == no.stride:
+            text = self.b.let(f"select i1 {mask.text}, {self.typed(yes)}, {self.typed(no)}")
+            return Value(yes.type, text, yes.stride)
+        operands = f"{self.typed(mask)}, {self.operand(yes)}, {self.operand(no)}"
+        return Value(yes.type, self.b.let(f"select {operands}"), None)
+
+    def both(self, a: Value, b: Value) -> Value:
+        return self._connect("and", FULL, a, b)
+
+    def either(self, a: Value, b: Value) -> Value:
+        return self._connect("or", EMPTY, a, b)
+
+    def _connect(self, opcode: str, neutral: Value, a: Value, b: Value) -> Value:
+        if neutral in (a, b):
+            return b if a is neutral else a
+        if a.stride == 0 and b.stride == 0:
+            return Value(BOOL, self.b.let(f"{opcode} i1 {a.text}, {b.text}"), 0)
+        text = self.b.let(f"{opcode} {self.operand(a)}, {self.vector(b).text}")
+        (every_a, no_a), (every_b, no_b) = self._hints(a), self._hints(b)
+        if opcode == "and":
+            return Value(BOOL, text, None, self.b.both(every_a, every_b), self.b.either(no_a, no_b))
+        return Value(BOOL, text, None, self.b.either(every_a, every_b), self.b.both(no_a, no_b))
+
+    def _hints(self, value: Value) -> tuple[str, str]:
+        return (
+            (value.text, self.invert(value).text) if value.stride == 0 else (value.every, value.no)
+        )
+
+    def invert(self, a: Value) -> Value:
+        if a is FULL or a is EMPTY:
+            return EMPTY if a is FULL else FULL
+        true = "true" if a.stride == 0 else "splat (i1 true)"
+        return Value(BOOL, self.b.let(f"xor {self.typed(a)}, {true}"), a.stride, a.no, a.every)
+
+    def bits(self, mask: Value) -> str:
+        return self.b.let(f"bitcast {self.operand(mask)} to i{self.width}")
+
+    def any(self, mask: Value) -> str:
+        if mask.stride == 0:
+            return mask.text
+        return self.b.let(f"icmp ne i{self.width} {self.bits(mask)}, 0")
+
+    def all(self, mask: Value) -> str:
+        if mask.stride == 0:
+            return mask.text
+        return self.b.let(f"icmp eq i{self.width} {self.bits(mask)}, -1")
+
+    def first(self, mask: Value) -> str | int:
+        """The first running lane. There must be one."""
+        return 0 if mask.stride == 0 else self._lowest(self._wide_bits(mask))
+
+    def _wide_bits(self, mask: Value) -> str:
+        return self.b.let(f"zext i{self.width} {self.bits(mask)} to i64")
+
+    def _lowest(self, bits: str) -> str:
+        return self.b.call("i64", "llvm.cttz.i64", f"i64 {bits}", "i1 true")
+
+    @contextmanager
+    def each(self, mask: Value) -> Iterator[str]:
+        """A loop over the running lanes, in order. There must be one."""
+        b = self.b
+        if mask.stride == 0:
+            with b.count(0, self.width, unroll=False) as lane:
+                yield lane
+            return
+        start, before = self._wide_bits(mask), b.block
+        head, done = b.new_block("lane"), b.new_block("lanes")
+        left, rest = b.new_name(), b.new_name()
+        b.jump(head)
+        b.block = head
+        yield self._lowest(left)
+        b.do(f"{rest} = and i64 {left}, {b.let(f'sub i64 {left}, 1')}")
+        b.branch(b.let(f"icmp ne i64 {rest}, 0"), head, done)
+        head.lines.insert(0, f"{left} = phi i64 [{start}, {before}], [{rest}, {b.block}]")
+        b.block = done
+
+    def stored_type(self, type_: Type, stride: int | None) -> str:
+        """The type in memory, where a bool is a byte."""
+        element = "i8" if type_ is BOOL else scalar_type(type_)
+        return self.vector_of(element) if stride is None else element
+
+    def to_memory(self, value: Value) -> str:
+        stored = self.stored_type(value.type, value.stride)
+        if value.type is not BOOL:
+            return f"{stored} {value.text}"
+        return f"{stored} {self.b.let(f'zext {self.typed(value)} to {stored}')}"
+
+    def from_memory(self, type_: Type, text: str, stride: int | None) -> Value:
+        if type_ is BOOL:
+            text = self.b.let(f"icmp ne {self.stored_type(BOOL, stride)} {text}, zeroinitializer")
+        return Value(type_, text, stride)
+
+    def read(self, type_: Type, stride: int | None, pointer: str) -> Value:
+        text = self.b.let(
+            f"load {self.stored_type(type_, stride)}, ptr {pointer}, align {type_.size}"
+        )
+        return self.from_memory(type_, text, stride)
+
+    def write(self, value: Value, pointer: str) -> None:
+        self.b.do(f"store {self.to_memory(value)}, ptr {pointer}, align {value.type.size}")
+
+
+class ByLane:
+    """A value that a loop over lanes can read and write, one lane at a time."""
+
+    def __init__(self, lanes: Lanes, value: Value) -> None:
+        self._lanes = lanes
+        self._value = value
+        if value.stride is None:
+            self._slot = lanes.b.slot(lanes.stored_type(value.type, None))
+            lanes.write(value, self._slot)
+
+    @classmethod
+    def zeros(cls, lanes: Lanes, type_: Type) -> "ByLane":
+        return cls(lanes, Value(type_, "zeroinitializer", None))
+
+    def _pointer(self, lane: str) -> str:
+        return self._lanes.b.element(self._lanes.stored_type(self._value.type, 0), self._slot, lane)
+
+    def __getitem__(self, lane: str) -> Value:
+        if self._value.stride is not None:
+            return self._lanes.lane(self._value, lane)
+        return self._lanes.read(self._value.type, 0, self._pointer(lane))
+
+    def __setitem__(self, lane: str, value: Value) -> None:
+        self._lanes.write(value, self._pointer(lane))
+
+    def whole(self) -> Value:
+        return self._lanes.read(self._value.type, None, self._slot)

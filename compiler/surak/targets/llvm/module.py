@@ -1,0 +1,150 @@
+"""A whole LLVM module for one variant of a kernel. `abi` says what it defines."""
+
+from functools import cached_property
+
+from surak import debug
+from surak.analysis import accesses, uniformity
+from surak.ir import nodes as ir
+from surak.ir import walk
+from surak.ir.text import kernel_text
+from surak.ir.variant import Variant, array_params
+from surak.passes import pipeline
+from surak.passes.guards import insert_guards
+from surak.targets.llvm import abi, blocks, rows
+from surak.targets.llvm.arrays import Arguments, Scratch
+from surak.targets.llvm.builder import Builder, Module
+from surak.targets.llvm.control import Emitter
+from surak.targets.llvm.frame import Frame
+from surak.targets.llvm.lanes import FULL, Lanes, Value, scalar_type
+from surak.targets.llvm.paths import Values
+from surak.targets.llvm.plan import Machine as Machine
+from surak.targets.llvm.plan import Plan, plan
+
+
+class Source:
+    """Making one costs little: enough to look its code up in the cache, and to read its faults."""
+
+    def __init__(self, kernel: ir.Kernel, variant: Variant, machine: Machine) -> None:
+        self.kernel = insert_guards(kernel)
+        self.variant = variant
+        self._machine = machine
+        every = list(walk.statements(self.kernel.requires + self.kernel.body))
+        self.messages = [stmt.message for stmt in every if isinstance(stmt, ir.Check | ir.Print)]
+        self.prints = any(isinstance(stmt, ir.Print) for stmt in every)
+        self.record_words = abi.RECORD_HEAD + max((len(m.types) for m in self.messages), default=0)
+
+    def description(self) -> str:
+        """A text that determines the code."""
+        return f"{self._machine}\n{self.variant}\n{kernel_text(self.kernel)}"
+
+    @cached_property
+    def _lowered(self) -> tuple[ir.Kernel, ir.Dims | None, Plan]:
+        kernel = pipeline.lower(self.kernel, self.variant)
+        block = self.variant.block if accesses.block_level_use(kernel.body) else None
+        return kernel, block, plan(kernel.body, block, self._machine)
+
+    @property
+    def work(self) -> int:
+        """A guess at the operations in one unit."""
+        return self._lowered[2].work
+
+    def module(self) -> Module:
+        writer = _Writer(self, *self._lowered)
+        with debug.stage(self.kernel.name, "vector code"):
+            writer.write()
+        return writer.module
+
+
+class _Writer:
+    def __init__(
+        self, source: Source, kernel: ir.Kernel, block: ir.Dims | None, plan_: Plan
+    ) -> None:
+        self.module = Module()
+        self._variant = source.variant
+        self._numbers = {message: number for number, message in enumerate(source.messages)}
+        self._kernel, self._block, self._plan = kernel, block, plan_
+        self._functions: dict[ir.Function, str] = {}
+
+    def write(self) -> None:
+        self._admits()
+        self._units()
+        self._task()
+        self._work()
+
+    def _frame(self, name: str, head: str, width: int = 1) -> Frame:
+        b = Builder(self.module, name, head)
+        return Frame(Lanes(b, width), self._numbers, self._function_name, b.new_block("failed"))
+
+    def _admits(self) -> None:
+        frame = self._frame("surak.admits", "i1 @surak.admits(ptr %words) nounwind")
+        Arguments(frame, self._kernel, self._variant.block)
+        if _scalar_code(frame, self._kernel.requires, {}) is not None:
+            frame.lanes.b.block.terminator = "ret i1 true"
+        frame.failed.terminator = "ret i1 false"
+        frame.lanes.b.finish()
+
+    def _units(self) -> None:
+        frame = self._frame("surak.units", "i64 @surak.units(ptr %words) nounwind")
+        b, arguments = frame.lanes.b, Arguments(frame, self._kernel, self._variant.block)
+        count = (rows if self._block is None else blocks).units(b, arguments, self._plan)
+        b.block.terminator = f"ret i64 {count}"
+        b.finish()
+
+    def _task(self) -> None:
+        """Only a parameter can be `noalias`, so the arrays are passed on to a second function."""
+        params = "ptr %words, i64 %begin, i64 %end, ptr %record"
+        b = Builder(self.module, "surak.task", f"i1 @surak.task({params}) nounwind")
+        offsets = abi.Layout.of(self._kernel).offsets
+        words = (b.element("i64", "%words", offsets[array]) for array in array_params(self._kernel))
+        pointers = [f"ptr {b.let(f'load ptr, ptr {word}')}" for word in words]
+        failed = b.call("i1", "surak.work", *params.split(", "), *pointers)
+        b.block.terminator = f"ret i1 {failed}"
+        b.finish()
+
+    def _work(self) -> None:
+        kernel = self._kernel
+        updated = {atomic.array for atomic in walk.find(kernel.body, ir.Atomic)}
+        params = ["ptr noalias %words", "i64 %begin", "i64 %end", "ptr noalias %record"]
+        for number, array in enumerate(array_params(kernel)):
+            params.append(f"ptr {'noalias ' * (array not in updated)}%array{number}")
+        head = f"internal i1 @surak.work({', '.join(params)}) nounwind noinline {_WHOLE_VECTORS}"
+        frame = self._frame("surak.work", head, self._plan.width)
+        b, arguments = frame.lanes.b, Arguments(frame, kernel, self._variant.block)
+        frame.record = "%record"
+        frame.context = b.let(f"load ptr, ptr {b.element('i64', '%words', abi.CONTEXT)}")
+        arguments.find_arrays(self._variant)
+        scratch = Scratch(frame)
+        if self._block is None:
+            rows.run(frame, arguments, scratch, kernel, self._plan)
+        else:
+            blocks.BlockRunner(frame, arguments, kernel, self._block, self._plan).run(scratch)
+        scratch.allocate()
+        for block, failed in ((b.block, "false"), (frame.failed, "true")):
+            with b.at(block):
+                scratch.release()
+            block.terminator = f"ret i1 {failed}"
+        b.finish()
+
+    def _function_name(self, function: ir.Function) -> str:
+        """Define a rare routine, on scalars, when it is first called."""
+        if function not in self._functions:
+            name = self._functions[function] = f"surak.{function.name}.{len(self._functions)}"
+            given = {p: Value(p.type, f"%param{k}", 0) for k, p in enumerate(function.params)}
+            params = ", ".join(f"{scalar_type(v.type)} {v.text}" for v in given.values())
+            result = scalar_type(function.result.type)
+            frame = self._frame(name, f"internal {result} @{name}({params}) nounwind noinline cold")
+            frame.leaves.update(given.items())
+            values = _scalar_code(frame, pipeline.lower_function(function).body, given)
+            assert values is not None
+            frame.lanes.b.block.terminator = f"ret {result} {values[function.result].text}"
+            frame.lanes.b.finish()
+        return self._functions[function]
+
+
+_WHOLE_VECTORS = '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
+
+
+def _scalar_code(frame: Frame, body: ir.Body, given: dict[ir.Var, Value]) -> Values | None:
+    """Emit a body in which nothing depends on the thread."""
+    facts = uniformity.analyse(body, uniformity.lane_group(0))
+    return Emitter(frame, facts).run(body, given, FULL)
