@@ -121,6 +121,11 @@ def free_index(scope, level, region, axis, guarded):
             last = operation("-", size_of(draft, region, axis, term.node.type), 1)
             return draft.pick(term.node, term.node, operation("-", last, term.node)), None
     x = affine(scope, level)
+    if size and guarded and draft.chance(0.3):
+        # Far-off values fail a guard in every thread; these cross both ends of the axis.
+        x = operation(
+            "-", operation("%", convert("i64" if BITS[x.type] == 64 else "i32", x), size + 3), 1
+        )
     n = size_of(draft, region, axis, x.type)
     if not size or (guarded and draft.chance(0.55)):
         return x, within(draft, x, n)

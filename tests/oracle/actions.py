@@ -117,16 +117,21 @@ def assertion(scope):
 
 def barrier(scope):
     draft = scope.draft
-    draft.phase = tuple(draft.pick(*options) for options in draft.phase_choices)
-    return [tree.Barrier(), *exchange(scope)]
+    # Reading follows writing and writing reading, mostly, or the barrier would order nothing.
+    reading = [region for region in draft.phase if region.use == "read"]
+    draft.phase = tuple(
+        draft.weighted({x: 12 if x.use == "read" and x not in reading else 1 for x in options})
+        for options in draft.phase_choices
+    )
+    return [tree.Barrier(), *(line for region in draft.phase for line in exchange(scope, region))]
 
 
-def exchange(scope):
+def exchange(scope, region=None):
     """Uses a shared array as this phase allows, so that the barriers around here matter."""
-    draft, region = scope.draft, scope.draft.pick(*scope.draft.phase)
+    draft, region = scope.draft, region or scope.draft.pick(*scope.draft.phase)
     if region.use not in ("read", "own"):
         return contribute(scope)
-    element, guard = accesses.access(scope, draft.pick(IDS, IDS, DATA), region)
+    element, guard = accesses.access(scope, draft.pick(IDS, IDS, DATA), region, draft.chance(0.3))
     if region.use == "own":
         return guarded(guard, update(scope, element, DATA))
     value = accesses.or_else(draft, element, guard)
@@ -139,6 +144,13 @@ def return_to(scope, phase):
         return []
     scope.draft.phase = phase
     return [tree.Barrier()]
+
+
+def footprint(scope):
+    """Counts each thread's visits to a place, so that a jump wrongly taken or missed shows."""
+    if scope.draft.chance(0.25):
+        return assign(scope)
+    return observe(scope, [Term(literal("i64", 1), STEADY)])
 
 
 def observe(scope, terms):

@@ -1,8 +1,10 @@
 """Makes well-typed expressions from things of at most a given level."""
 
+from functools import partial, reduce
+
 from . import accesses, tree
 from .scalars import BITS, COMPARISONS, FLOATS, INTEGERS, NUMBERS, common
-from .scope import IDS, STEADY
+from .scope import DATA, IDS, STEADY
 from .tree import Choice, Logic, convert, literal, operation
 
 
@@ -129,10 +131,43 @@ def small(scope, t, level, limit):
     return draft.pick(modular, modular, clamped, operation("&", x, limit - 1))
 
 
+def occasional(scope, level):
+    """A test that holds on some trips of a loop and, if `level` allows, in some threads."""
+    draft, t = scope.draft, scope.draft.index_type
+    parts = [x.node for x in scope.counters[-1:] if x.level <= level]
+    parts += [draft.rank.node] * (level >= IDS)
+    parts += [scope.term(level, INTEGERS).node] * (level == DATA or not parts)
+    total = reduce(partial(operation, "+"), (convert(t, part) for part in parts))
+    period = draft.pick(3, 4, 5, 7) if level >= IDS else draft.pick(2, 3)
+    return operation("==", operation("%", total, period), draft.pick(0, 1))
+
+
+def splitting(scope, level):
+    """A test that some threads or trips are likely to pass and others not, unlike a random one."""
+    draft = scope.draft
+    term = scope.term(level, INTEGERS)
+    x = term.node
+    if not term.extent or term.extent < 3 or draft.chance(0.4):
+        x = operation("+", x, convert(x.type, scope.term(level, INTEGERS).node))
+        part = operation("%", draft.pick(x, term.node), draft.pick(2, 3, 3, 5))
+        return operation(draft.pick("==", "!="), part, draft.pick(0, 1))
+    cut = draft.rng.randint(1, term.extent - 1)
+    n = draft.pick(literal(x.type, cut), draft.scalar(x.type, cut))
+    wrapped = operation("*", x, (1 << BITS[x.type] - 2) + 1)
+    return draft.pick(
+        operation("<", x, n),
+        operation(draft.pick(*COMPARISONS), *draft.pick((x, n), (n, x))),
+        operation(">", operation("-", n, x), draft.pick(0, 3)),
+        operation("<", wrapped, n),
+    )
+
+
 def condition(scope, level, depth=1):
     draft = scope.draft
     if depth > 0 and draft.chance(0.3):
         return compound_condition(scope, level, depth - 1)
+    if draft.chance(0.55):
+        return draft.pick(splitting, splitting, occasional)(scope, level)
     compare = draft.pick(*COMPARISONS, "<", "<", ">=")
     match draft.weighted(
         {"bound": 3 + 4 * (level == IDS), "part": 4, "load": 3, "any": 3, "is": 1}
@@ -143,7 +178,7 @@ def condition(scope, level, depth=1):
             return operation(compare, x, draft.pick(bound, 0, 3, draft.value(x.type, "near")))
         case "part":
             part = small(scope, draft.index_type, level, draft.pick(2, 2, 3, 4, 5, 16))
-            return operation(draft.pick("==", "!=", "<", ">"), part, 1)
+            return operation(draft.pick("==", "!=", "<", ">="), part, 1)
         case "load":
             return guarded_test(scope, level, compare)
         case "is":

@@ -19,9 +19,16 @@ def negated(x):
     return literal(x.type, -x.value) if isinstance(x, tree.Literal) else operation("neg", x)
 
 
+def trip_count(scope, t, level, most):
+    """At most `most`, and seldom zero: a loop that never runs tests little."""
+    if scope.draft.chance(0.2):
+        return small(scope, t, level, most + 1)
+    return operation("-", most, small(scope, t, level, most))
+
+
 def range_bounds(scope, t, level, most):
     draft, low, high = scope.draft, LOWEST[t], HIGHEST[t]
-    count, step = small(scope, t, level, most + 1), stride(scope, t, level)
+    count, step = trip_count(scope, t, level, most), stride(scope, t, level)
     start = convert(t, accesses.affine(scope, draft.pick(STEADY, level)))
     signed = ("down", "down", "bottom", "either", "leap down") if low else ()
     match draft.pick("count", "count", "pair", "from", "from", "top", "leap", *signed):
@@ -48,7 +55,7 @@ def range_bounds(scope, t, level, most):
 def while_parts(scope, counter, level, most):
     """The counter's first value, the test, and the statements that must open the body."""
     draft, t = scope.draft, counter.type
-    count = small(scope, t, level, most + 1)
+    count = trip_count(scope, t, level, most)
     match draft.pick("up", "up", "down", "halve", "double", "forever"):
         case "down":
             first, test, step = count, operation(">", counter, 0), ("-", 1)
@@ -63,5 +70,7 @@ def while_parts(scope, counter, level, most):
         case _:
             first, test, step = literal(t, 0), operation("<", counter, count), ("+", 1)
     if draft.chance(0.3):
-        test = Logic("and", test, condition(scope, level, 0))
+        test = Logic(
+            "and", test, Logic("or", condition(scope, level, 0), condition(scope, level, 0))
+        )
     return first, test, [Assign(counter, literal(t, step[1]), step[0])]

@@ -130,7 +130,7 @@ def new_exchange(draft, thread, block):
 
 def uses(draft, region, owned):
     options = [dataclasses.replace(region, use="own", owners=owners) for owners in owned]
-    options += [region] * len(options)
+    options.append(region)
     if region.type in ATOMIC_INTEGERS:
         options.append(dataclasses.replace(region, use=draft.pick(*COMMUTING)))
     return options

@@ -60,7 +60,7 @@ class Draft:
         # A few types to a kernel, so that values meet others of their own type.
         self.types = [self.index_type] * 2 + rng.sample(scalars.TYPES, rng.randint(1, 4))
         self.fuel = rng.randint(6, 22)
-        self.risks = rng.randint(1, 4) if self.chance(0.4) else 0
+        self.risks = rng.randint(1, 4) if self.chance(0.33) else 0
         self.most_trips = max(4, min(200, 1500 // launch.threads))
         self.numbers = itertools.count()
         self.arguments, self.signatures, self.regions = [], [], []
@@ -141,6 +141,7 @@ class Scope:
     checked: list = field(default_factory=list)  # (element, use): a guard around here covers it
     converged: bool = False  # all threads of a block get here together
     jumps: dict = field(default_factory=dict)  # each one allowed: the phase that its target needs
+    counters: tuple = ()  # of the loops around here
     results: tuple = ()
     trips: int = 1
     depth: int = 0
@@ -158,7 +159,8 @@ class Scope:
         exact = [x for x in fitting if x.level == level]
         pool = exact if exact and self.draft.chance(0.6) else fitting
         variables = [x for x in pool if x.assignable][-4:]
-        return self.draft.pick(*pool, *variables * 3) if pool else None
+        counters = [x for x in fitting if x in self.counters]
+        return self.draft.pick(*pool, *variables * 2, *counters * 3) if pool else None
 
     def freeze(self, nodes):
         used = set(tree.walk(nodes))

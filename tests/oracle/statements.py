@@ -5,7 +5,7 @@ import math
 
 from . import accesses, actions, loops, tree
 from .actions import any_level, new_variable, observe, return_to
-from .expressions import call_of, callable_here, condition, expression, small
+from .expressions import call_of, callable_here, condition, expression, occasional, small
 from .scalars import INTEGERS
 from .scope import DATA, IDS, PLAIN, STEADY, Owner, Region, Signature, Term
 from .tree import Assign, For, If, Jump, literal, operation
@@ -21,7 +21,7 @@ def statement(scope):
     if draft.phase:
         weights |= {actions.exchange: 3, actions.barrier: 6 * scope.converged}
     if scope.jumps:
-        weights |= {conditional_jump: 4 if "break" in scope.jumps else 1.2}
+        weights |= {conditional_jump: 5 if "break" in scope.jumps else 0.4 + 0.3 * scope.depth}
     if draft.fuel > 0 and scope.depth < DEEPEST:
         weights |= {branches: 5, match: 0.8, checked_block: 1.5, call: 2, actions.local_array: 0.7}
         if scope.trips * 2 <= draft.most_trips:
@@ -46,7 +46,7 @@ def block(scope, phase, count=None, late_jump=None):
 
 def jump(scope):
     draft = scope.draft
-    name = draft.pick(*scope.jumps)
+    name = draft.weighted({name: 1 if name == "return" else 2 for name in scope.jumps})
     lines, values = return_to(scope, scope.jumps[name]), ()
     if name == "return":
         lines += observe(scope, [scope.term(DATA)])
@@ -54,11 +54,17 @@ def jump(scope):
     return [*lines, Jump(name, values)]
 
 
-def governed(scope):
+def parting_level(scope):
+    """Outside a loop, a test that all threads agree on leaves one way wholly untried."""
+    return scope.draft.weighted({PLAIN: 2 if scope.counters else 0.6, IDS: 3, DATA: 2})
+
+
+def governed(scope, loop=False):
     """A level for a test or a loop's bounds, and the scope of what they govern."""
-    if scope.converged and scope.draft.chance(0.6):
+    draft = scope.draft
+    if scope.converged and draft.chance(0.6 if loop or scope.counters else 0.35):
         return STEADY, scope.nested()
-    return scope.draft.pick(PLAIN, IDS, IDS, DATA, DATA), scope.parted()
+    return PLAIN if loop and draft.chance(0.25) else parting_level(scope), scope.parted()
 
 
 def test_of(scope, level):
@@ -70,7 +76,7 @@ def test_of(scope, level):
 def arm(inner, last=None):
     """One way through a branch. It may leave by a jump, and `last` is assigned if it does not."""
     scope, phase = inner.nested(depth=inner.depth), inner.draft.phase
-    if scope.jumps and scope.draft.chance(0.12):
+    if scope.jumps and scope.draft.chance(0.15 if scope.depth > 1 else 0.05):
         lines = block(scope, None) + jump(scope)
         scope.draft.phase = phase
         return tuple(lines)
@@ -82,15 +88,13 @@ def arm(inner, last=None):
 
 def conditional_jump(scope):
     draft, phase = scope.draft, scope.draft.phase
-    test = test_of(scope, STEADY if scope.converged else draft.pick(PLAIN, IDS, DATA))
-    if not scope.converged and draft.chance(0.5):
-        # Most threads should stay, or the rest of the block would seldom run.
-        rare = small(scope, draft.index_type, draft.pick(IDS, DATA), draft.pick(3, 5, 7))
-        test = operation("==", rare, 1)
+    level = STEADY if scope.converged else parting_level(scope)
+    # Most threads should stay, or the rest of the block would seldom run.
+    test = occasional(scope, level) if draft.chance(0.7) else test_of(scope, level)
     inner = scope.nested()
     lines = (actions.assign(inner) if draft.chance(0.4) else []) + jump(inner)
     draft.phase = phase
-    return [If(test, tuple(lines))]
+    return [If(test, tuple(lines)), *actions.footprint(scope)]
 
 
 def branches(scope):
@@ -99,7 +103,7 @@ def branches(scope):
     joined = tree.Name(draft.any_type(), draft.name("v")) if draft.chance(0.2) else None
     rest = arm(inner, joined) if joined or draft.chance(0.5) else ()
     for _ in range(draft.pick(1, 1, 1, 2, 3)):
-        own = level if inner.converged else draft.pick(level, level, PLAIN, DATA)
+        own = level if inner.converged else parting_level(scope)
         rest = (If(test_of(scope, own), arm(inner, joined), rest),)
     if any(isinstance(node, Assign) and node.target == joined for node in tree.walk(rest)):
         scope.terms.append(Term(joined, DATA, assignable=True))
@@ -109,7 +113,9 @@ def branches(scope):
 def match(scope):
     draft = scope.draft
     level, inner = governed(scope)
-    subject = small(scope, draft.any_type(INTEGERS), level, 5)
+    t = draft.any_type(INTEGERS)
+    direct = operation("%", tree.convert(t, scope.term(level, INTEGERS).node), 5)
+    subject = draft.pick(direct, direct, small(scope, t, level, 5))
     a, b, c, d = draft.rng.sample(range(6), 4)
     patterns = draft.pick([(a,), (b, c)], [(a, b), ()], [(a,), (b,), (c, d), ()])
     return [tree.Match(subject, tuple(tree.Arm(values, arm(inner)) for values in patterns))]
@@ -151,14 +157,16 @@ def loop_blocks(inner, trips, *terms, regions=()):
     jumps = {**inner.jumps, "break": phase, "continue": phase}
     scope = inner.nested(depth=inner.depth, jumps=jumps, trips=inner.trips * max(trips, 2))
     scope.terms += terms
+    scope.counters += terms[:1]
     scope.regions += regions
     body = block(scope, phase, draft.pick(2, 3, 4) if draft.fuel > 0 else 1, "continue")
+    body += actions.footprint(scope)
     return tuple(body), arm(inner) if draft.chance(0.2) else ()
 
 
 def for_loop(scope):
     draft, most = scope.draft, most_trips(scope)
-    level, inner = governed(scope)
+    level, inner = governed(scope, loop=True)
     t = draft.pick(draft.index_type, draft.index_type, "i32", "u32", "i64", "u64")
     target, before = tree.Name(t, draft.name("k")), []
     if draft.chance(0.2):
@@ -175,7 +183,7 @@ def for_loop(scope):
 
 def while_loop(scope):
     draft, most = scope.draft, most_trips(scope)
-    level, inner = governed(scope)
+    level, inner = governed(scope, loop=True)
     term = Term(tree.Name(draft.any_type(INTEGERS), draft.name("w")), level)
     first, test, opening = loops.while_parts(scope, term.node, level, most)
     body, otherwise = loop_blocks(inner, most, term)
@@ -186,7 +194,7 @@ def while_loop(scope):
 def array_loop(scope):
     """Walks a whole array, forwards or backwards, with no guard but the loop's bounds."""
     draft, t, size = scope.draft, scope.draft.index_type, most_trips(scope)
-    level, inner = governed(scope)
+    level, inner = governed(scope, loop=True)
     element_type = draft.any_type()
     name = draft.array(draft.name("walked"), element_type, (size,), False)
     k, length, over = tree.Name(t, draft.name("k")), tree.Length(t, name, 0), int(draft.risk())
