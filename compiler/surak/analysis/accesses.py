@@ -19,7 +19,7 @@ def writes(body: ir.Body) -> dict[ir.Array, Pos]:
 
 
 def changing(body: ir.Body, aliases: Mapping[ir.Array, ir.Array]) -> frozenset[ir.Array]:
-    """The arrays whose contents may change, when each of `aliases` is another name for its value."""
+    """The arrays whose contents may change, each key of `aliases` being a name for its value."""
     written = {aliases.get(array, array) for array in writes(body)}
     return frozenset(written | {alias for alias, array in aliases.items() if array in written})
 

@@ -77,7 +77,7 @@ def fill(draft: Draft, held: Value, value: Value, name: str, pos: Pos, *, first:
         raise CompileError(
             f"`{name}` is {describe(held)} elsewhere, and {describe(value)} here",
             pos,
-            "Use a new name. To switch between buffers, give one array another axis and index that.",
+            "Use a new name. To switch between buffers, index another axis of one array.",
         )
 
 

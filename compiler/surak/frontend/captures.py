@@ -1,7 +1,6 @@
 """Reading names from outside a kernel, and noticing when one has been rebound."""
 
 import builtins
-import enum
 from collections.abc import Callable
 from functools import partial
 from types import CellType, FunctionType, ModuleType
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-MISSING: Any = enum.Enum("_Missing", "MISSING").MISSING
+MISSING: Any = object()
 
 _FIXED_MODULES = ("surak", "math", "numpy", "builtins")
 

@@ -27,7 +27,7 @@ class Resolver:
         self._check_variables(draft.bindings)
 
     def _check_variables(self, bindings: list[Binding]) -> None:
-        """A variable keeps the type that it starts with, so a later line never alters an earlier."""
+        """A variable keeps its first type, so that a later line never alters an earlier one."""
         starts: dict[ir.Var, list[Binding]] = {}
         for binding in bindings:
             if binding.first and isinstance(binding.var.type, Hole):
@@ -42,7 +42,7 @@ class Resolver:
                 raise CompileError(
                     f"`{later.var.name}` is {held}, and cannot be assigned {given}",
                     [(later.pos, f"this gives {given}"), (firsts[0].pos, f"it starts as {held}")],
-                    f"Cast this value with {held}(...), start from {given}(...), or use a new name.",
+                    f"Cast this with {held}(...), start from {given}(...), or use a new name.",
                 )
 
     def name(self, thing: Any) -> Any:

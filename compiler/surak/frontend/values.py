@@ -23,7 +23,7 @@ TEMPORARY = "%"  # the name of a variable that the user did not write
 
 
 def of_python(value: object) -> Value:
-    """A constant from outside the kernel. NumPy's scalars keep their type; Python's are literals."""
+    """A constant from outside the kernel. A NumPy scalar keeps its type; Python's are literals."""
     if isinstance(value, np.generic) and (type_ := types.of_dtype(value.dtype)):
         return build.const(value.item(), type_)
     if isinstance(value, int) and not isinstance(value, bool):

@@ -24,7 +24,8 @@ class Variant:
     def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":
         """Separate, contiguous arrays."""
         count = len(array_params(kernel))
-        return cls(block, ("contiguous",) * count, tuple(range(count)))
+        layout: Layout = "contiguous"
+        return cls(block, (layout,) * count, tuple(range(count)))
 
     def aliases(self, kernel: Kernel) -> dict[Array, Array]:
         arrays = array_params(kernel)

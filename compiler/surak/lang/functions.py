@@ -12,7 +12,7 @@ from surak.lang.intrinsics import only_in_kernels
 from surak.position import calling_line
 
 P = ParamSpec("P")
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
 
 
 class Definition:

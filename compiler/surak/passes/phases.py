@@ -29,7 +29,9 @@ def split_at_barriers(body: ir.Body, facts: Uniformity) -> Phases:
     if splitter.flags:
         # A skipped assignment is never read, but only the flags say so: give everything a value.
         variables = [*walk.assigned(body), *splitter.flags.values()]
-        zeros = [ir.Assign(var, build.const(0, var.type), var.pos) for var in variables]
+        zeros: list[ir.Stmt] = [
+            ir.Assign(var, build.const(0, var.type), var.pos) for var in variables
+        ]
         result = (*splitter.phase(zeros, []), *result)
     return Phases(result, frozenset(splitter.labels))
 

@@ -82,7 +82,7 @@ def _check(
                 [(compiled.writes[array], "written here")],
                 "Rounding may differ here: try without fastmath and float atomics."
                 if inexact
-                else "The kernel has no race, so the device or the compiler is at fault: report it.",
+                else "No race was seen, so the device or the compiler is at fault: report it.",
             )
         groups[tolerant].append(array.name)
     return CheckReport(compiled.kernel.name, device, *map(tuple, groups))
@@ -128,4 +128,5 @@ def _differs_much(expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.boo
     finite = np.abs(expected[np.isfinite(expected)], dtype=np.float64)
     with np.errstate(all="ignore"):
         scale = float((finite / max(1, finite.size)).sum())
-        return ~np.isclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
+        close = np.isclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
+    return np.asarray(~close)

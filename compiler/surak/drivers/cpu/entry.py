@@ -165,7 +165,8 @@ class _Entry:
             return whole if type_.bits == 64 else b.let(f"trunc i64 {whole} to {bits}")
 
         is_numpy = b.either(self._checked, self._is(kind, f"scalar.{type_}"))
-        return f"{bits} {b.choose(is_numpy, bits, lambda: self._field(bits, thing, HEADER), from_python)}"
+        value = b.choose(is_numpy, bits, lambda: self._field(bits, thing, HEADER), from_python)
+        return f"{bits} {value}"
 
     def _integer(self, thing: str, kind: str, least: int, most: int) -> str:
         b, overflow = self._b, self._b.slot("i32", 4)

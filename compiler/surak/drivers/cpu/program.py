@@ -64,17 +64,19 @@ def _unpack(message: ir.Message, words: bytes) -> list[Any]:
     return [np.frombuffer(words, t.dtype, 1, 8 * k)[0] for k, t in enumerate(message.types)]
 
 
-@ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_int64, ctypes.c_void_p)
 def _print(table: list[ir.Message], number: int, words: int) -> None:
     message = table[number]
     values = _unpack(message, ctypes.string_at(words, 8 * len(message.types)))
     sys.stdout.write(messages.render(message, values))
 
 
+_PRINT = ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_int64, ctypes.c_void_p)(_print)
+
+
 @functools.cache
 def _prepare(cached: Cached) -> None:
     """Load what every program links against, once."""
     jit.host()
-    jit.provide({**entry.symbols(), "surak.print": ctypes.cast(_print, ctypes.c_void_p).value or 0})
+    jit.provide({**entry.symbols(), "surak.print": ctypes.cast(_PRINT, ctypes.c_void_p).value or 0})
     with debug.stage("cpu", "loading the pool"):
         pool.load(cached)

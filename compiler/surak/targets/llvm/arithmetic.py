@@ -9,7 +9,7 @@ from typing import Any
 
 from surak.analysis.uniformity import stride_of
 from surak.ir import nodes as ir
-from surak.ir.types import BOOL, F64, I32, Type
+from surak.ir.types import BOOL, F64, Type
 from surak.targets.llvm.lanes import Lanes, Value, constant, scalar_type
 
 _RELAXED = "reassoc contract arcp nsz "
@@ -173,7 +173,7 @@ def _conversion(source: Type, target: Type) -> str:
     if source.is_float and target.is_float:
         return "fpext" if target.bits > source.bits else "fptrunc"
     if source.is_float:
-        return "fptosi" if I32.holds(target) or target.is_signed else "fptoui"
+        return "fptosi" if target.is_signed else "fptoui"
     if target.is_float:
         return "sitofp" if source.is_signed else "uitofp"
     return "trunc" if target.bits < source.bits else "sext" if source.is_signed else "zext"

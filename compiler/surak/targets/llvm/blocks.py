@@ -1,4 +1,4 @@
-"""Running a kernel block by block. A unit of work is a block, and each phase loops over its vectors.
+"""Running a kernel with blocks. A unit of work is a block, and a phase loops over its vectors.
 
 A variable that more than one phase mentions has a *home* in memory: one scalar if it is the same
 for the whole block, else a scalar or a vector for each vector of threads, as its stride allows.
@@ -157,10 +157,9 @@ class BlockRunner:
         self._place(["0", "0", "0"])
 
         def leaf(expr: ir.Var | ir.Id | ir.Extent) -> Value:
-            at_home = isinstance(expr, ir.Var) and expr in self._homes
-            return self._lanes.lane(
-                self._fetch(expr, "0") if at_home else self._frame.leaves[expr], 0
-            )  # type: ignore[arg-type]
+            if isinstance(expr, ir.Var) and expr in self._homes:
+                return self._lanes.lane(self._fetch(expr, "0"), 0)
+            return self._lanes.lane(self._frame.leaves[expr], 0)
 
         return arithmetic.evaluate(self._lanes, condition, leaf).text
 

@@ -1,9 +1,9 @@
 """Control flow for a vector of threads.
 
 A branch that the lanes take together is a real branch. Where they may part, each side runs under a
-mask, and lanes that are done wait at a `Meeting`. Two things hold throughout: code with effects runs
-only while some lane is running, and a variable's value matters only in the running lanes. So nothing
-is masked as it is assigned, and only what outlives a meeting is ever blended.
+mask, and lanes that are done wait at a `Meeting`. Two things hold throughout: code with effects
+runs only while some lane is running, and a variable's value matters only in the running lanes. So
+nothing is masked as it is assigned, and only what outlives a meeting is ever blended.
 
 The *fast* form of a piece of code keeps the mask known to be full for as long as it can, by testing
 conditions on the ids with scalar arithmetic. When such a test is inconclusive and nothing has been
@@ -350,8 +350,10 @@ class Emitter:
         }
         for label in walk.escapes(loop.body):
             if isinstance(meeting := self._targets[label], Meeting):
-                kept = [*meeting.variables, *([] if meeting.is_complete else [MASK])]
-                carried.update({MASK: None, **{(meeting, key): None for key in kept}})
+                carried.update({(meeting, var): None for var in meeting.variables})
+                carried[MASK] = None
+                if not meeting.is_complete:
+                    carried[meeting, MASK] = None
         return carried
 
     def _reshaped(self, carried: dict[Key, int | None]) -> Values:

@@ -1,0 +1,5 @@
+import sys
+
+from surak.cli import main
+
+sys.exit(main())

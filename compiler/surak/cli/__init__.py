@@ -1,0 +1,81 @@
+"""The `surak` command. It exits with 0 if all holds, 1 for a finding, and 2 for bad input."""
+
+import argparse
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import surak
+from surak.cli.loading import BadInput, load_kernel
+
+_REPORT_VERSION = 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except (BadInput, surak.Error) as error:
+        name = "surak" if isinstance(error, BadInput) else type(error).__name__
+        print(f"{name}: {error}", file=sys.stderr)
+        is_input = isinstance(error, BadInput | surak.CompileError | surak.LaunchError)
+        return 2 if is_input else 1
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="surak", description=surak.__doc__)
+    parser.add_argument("--version", action="version", version=f"surak {surak.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="run, check and time some real kernels")
+    demo.add_argument("--output", type=Path, default=Path("mandelbrot.png"), metavar="PNG")
+    demo.add_argument("--device", help="where to run them (default: SURAK_DEVICE, or cpu)")
+    demo.set_defaults(run=_demo)
+
+    devices = commands.add_parser("devices", help="list the devices of this machine")
+    devices.add_argument("--json", action="store_true")
+    devices.set_defaults(run=_devices)
+
+    emit = commands.add_parser("emit", help="print a kernel's code")
+    emit.add_argument("kernel", metavar="FILE:KERNEL", help="a Python file, which is imported")
+    emit.add_argument("--target", default="ir", metavar="T", help="ir (the default) or llvm")
+    emit.add_argument("--block", type=_sizes, default=(256,), metavar="X[,Y[,Z]]")
+    emit.set_defaults(run=_emit)
+    return parser
+
+
+def _sizes(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 256 or 16,16") from None
+
+
+def _demo(options: argparse.Namespace) -> int:
+    from surak.cli.demo import run_demo
+
+    return run_demo(options.output, options.device)
+
+
+def _devices(options: argparse.Namespace) -> int:
+    devices = surak.devices()
+    if options.json:
+        report = {"version": _REPORT_VERSION, "devices": [dataclasses.asdict(d) for d in devices]}
+        print(json.dumps(report, indent=2))
+        return 0
+    for device in devices:
+        print(f"{device.name:8}{'exact' if device.exact else 'relaxed':9}{device.description}")
+    return 0
+
+
+def _emit(options: argparse.Namespace) -> int:
+    sys.stdout.write(load_kernel(options.kernel).emit(options.target, options.block))
+    return 0
