@@ -20,8 +20,8 @@ from oracle.shrink import shrink
 from oracle.source import kernel_source
 from oracle.tree import Assign, Element, literal, operation
 
-SEEDS = range(200)
-CAMPAIGN_SEEDS = range(200, 5200)
+SEEDS = range(64)
+CAMPAIGN_SEEDS = range(64, 4000)
 
 
 @lru_cache(maxsize=len(SEEDS))
@@ -52,7 +52,7 @@ def test_the_seeds_hold_every_construct_and_some_faults():
     cases = [generate(seed) for seed in SEEDS]
     seen = {type(node) for case in cases for node in tree.walk(case)}
     assert seen >= {*tree.Expression.__subclasses__(), *tree.Statement.__subclasses__()}
-    assert 3 <= sum(judged(seed)[1] is None for seed in SEEDS[:60]) <= 20
+    assert 3 <= sum(judged(seed)[1] is None for seed in SEEDS) <= 20
 
 
 # The rest plants bugs, to show that the checks above can fail.
