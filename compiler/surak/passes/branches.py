@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+from surak.ir import build, walk
 from surak.ir import nodes as ir
-from surak.ir import walk
+from surak.ir.types import BOOL
 
 _MAX_DEPTH = 16  # of the `else` chains that this makes
 
 
 def reshape_branches(body: ir.Body) -> ir.Body:
-    return walk.map_body(walk.map_body(body, _without_early_exits), _sink_stores)
+    for rewrite in (_without_early_exits, _sink_stores, _lift_checks):
+        body = walk.map_body(body, rewrite)
+    return body
 
 
 def _without_early_exits(stmt: ir.Stmt) -> ir.Body:
@@ -47,3 +50,29 @@ def _sink_stores(stmt: ir.Stmt) -> ir.Body:
     then = (*stmt.then[:-1], ir.Assign(value, a.value, a.pos))
     otherwise = (*stmt.otherwise[:-1], ir.Assign(value, b.value, b.pos))
     return replace(stmt, then=then, otherwise=otherwise), replace(a, value=value)
+
+
+def _lift_checks(stmt: ir.Stmt) -> ir.Body:
+    """Make a branch's checks ahead of it, if it then only computes and need not be a branch."""
+    if not isinstance(stmt, ir.If):
+        return (stmt,)
+    inner = [*stmt.then, *stmt.otherwise]
+    checks = [check for check in inner if isinstance(check, ir.Check)]
+    others = walk.statements(other for other in inner if not isinstance(other, ir.Check))
+    reads = [var for check in checks for var in walk.variables(*walk.operands(check))]
+    only_computes = all(isinstance(other, ir.Assign | ir.If) for other in others)
+    if not (checks and only_computes and walk.assigned(inner).keys().isdisjoint(reads)):
+        return (stmt,)
+    taken = ir.Var("taken", BOOL, stmt.pos)
+    lifted = [
+        replace(check, condition=build.op("or", excused, check.condition))
+        for arm, excused in ((stmt.then, build.negate(taken)), (stmt.otherwise, taken))
+        for check in arm
+        if isinstance(check, ir.Check)
+    ]
+    rest = walk.map_bodies(replace(stmt, condition=taken), _without_checks)
+    return ir.Assign(taken, stmt.condition, stmt.pos), *lifted, rest
+
+
+def _without_checks(body: ir.Body) -> ir.Body:
+    return tuple(stmt for stmt in body if not isinstance(stmt, ir.Check))

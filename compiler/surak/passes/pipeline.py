@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from surak import debug
 from surak.ir import nodes as ir
@@ -16,33 +17,46 @@ from surak.passes.narrow import narrow
 from surak.passes.simplify import simplify, simplify_kernel
 from surak.passes.specialise import global_ids, specialise
 
+_Step = Callable[[ir.Kernel], ir.Kernel]
 
-def lower(guarded: ir.Kernel, variant: Variant) -> ir.Kernel:
-    """From a kernel with explicit guards to one that holds only what targets implement."""
+
+def optimise(guarded: ir.Kernel, variant: Variant) -> ir.Kernel:
+    """Specialise a kernel whose guards are explicit, and make it cheaper."""
     block = variant.block
-
-    def on_body(change: Callable[[ir.Body], ir.Body]) -> Callable[[ir.Kernel], ir.Kernel]:
-        return lambda kernel: replace(kernel, body=change(kernel.body))
-
-    steps: dict[str, Callable[[ir.Kernel], ir.Kernel]] = {
+    steps: dict[str, _Step] = {
         "specialise": lambda kernel: simplify_kernel(specialise(kernel, variant)),
-        "global ids": on_body(lambda body: global_ids(body, block) if block else body),
+        "global ids": _on_body(lambda body: global_ids(body, block) if block else body),
         "narrow": lambda kernel: simplify_kernel(narrow(kernel, block)),
-        "hoist": on_body(hoist_checks),
-        "link": lambda k: replace(k, requires=link(k.requires), body=link(k.body)),
-        "branches": on_body(reshape_branches),
-        "legalise": lambda k: replace(k, requires=legalise(k.requires), body=legalise(k.body)),
-        "simplify": on_body(simplify),
+        "hoist": _on_body(hoist_checks),
+        "link": _on_both(link),
+        "branches": _on_body(reshape_branches),
     }
-    kernel = guarded
-    for name, step in steps.items():
-        with debug.stage(kernel.name, name):
-            kernel = step(kernel)
-        debug.dump(kernel.name, name, lambda kernel=kernel: kernel_text(kernel))  # type: ignore[misc]
+    return _run(steps, guarded)
+
+
+def lower(kernel: ir.Kernel) -> ir.Kernel:
+    """Leave only what targets implement."""
+    kernel = _run({"legalise": _on_both(legalise), "simplify": _on_body(simplify)}, kernel)
     check_kernel(kernel, without="source")
     return kernel
 
 
+def _on_body(change: Callable[[ir.Body], ir.Body]) -> _Step:
+    return lambda kernel: replace(kernel, body=change(kernel.body))
+
+
+def _on_both(change: Callable[[ir.Body], ir.Body]) -> _Step:
+    return lambda k: replace(k, requires=change(k.requires), body=change(k.body))
+
+
+def _run(steps: dict[str, _Step], kernel: ir.Kernel) -> ir.Kernel:
+    for name, step in steps.items():
+        with debug.stage(kernel.name, name):
+            kernel = step(kernel)
+        debug.dump(kernel.name, name, partial(kernel_text, kernel))
+    return kernel
+
+
 def lower_function(function: ir.Function) -> ir.Function:
-    """The same for a library routine that stays out of line."""
+    """Lower a library routine that stays out of line."""
     return replace(function, body=legalise(link(function.body)))

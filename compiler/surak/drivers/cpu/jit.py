@@ -33,8 +33,12 @@ def host() -> Host:
         features = ""
     has = features.split(",")
     vector_bytes = 64 if "+avx512f" in has else 32 if "+avx" in has else 16
+    registers = 32 if "+avx512f" in has or "+neon" in has else 16
     return Host(
-        llvm.get_process_triple(), llvm.get_host_cpu_name(), features, Machine(vector_bytes)
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        features,
+        Machine(vector_bytes, registers),
     )
 
 

@@ -5,6 +5,7 @@ LLVM's poison, even where an operation's precondition is not met.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from surak.analysis.uniformity import stride_of
@@ -12,6 +13,7 @@ from surak.ir import nodes as ir
 from surak.ir.types import BOOL, F64, Type
 from surak.targets.llvm.lanes import Lanes, Value, constant, scalar_type
 
+_LONG_ROW = 4  # vectors
 _RELAXED = "reassoc contract arcp nsz "
 _PLAIN = {"add": "add", "sub": "sub", "mul": "mul", "and": "and", "or": "or", "xor": "xor"}
 _FLOAT = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "fmod": "frem"}
@@ -20,11 +22,39 @@ _FLOAT_INTRINSICS |= {"abs": "fabs", "round": "rint"}
 _FLOAT_TESTS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
 
 
-def evaluate(lanes: Lanes, expr: ir.Expr, leaf: Callable[[Any], Value]) -> Value:
+Assume = Callable[[str], None]
+"""Goes on only if a scalar condition holds. The fast form can, as it may start again otherwise."""
+
+
+def evaluate(
+    lanes: Lanes, expr: ir.Expr, leaf: Callable[[Any], Value], assume: Assume | None = None
+) -> Value:
     """`leaf` gives the value of a variable, an id or an extent."""
-    if isinstance(expr, ir.Op):
-        return _apply(lanes, expr, [evaluate(lanes, arg, leaf) for arg in expr.args])
-    return constant(expr.value, expr.type) if isinstance(expr, ir.Const) else leaf(expr)
+    if not isinstance(expr, ir.Op):
+        return constant(expr.value, expr.type) if isinstance(expr, ir.Const) else leaf(expr)
+    args = [evaluate(lanes, arg, leaf, assume) for arg in expr.args]
+    return (assume and _guess(lanes, expr, args, assume)) or _apply(lanes, expr, args)
+
+
+def _guess(lanes: Lanes, expr: ir.Op, args: list[Value], assume: Assume) -> Value | None:
+    """Keep a strided index strided where most vectors allow: inside a clamp, or inside one row."""
+    if len(args) != 2 or None in (args[0].stride, args[1].stride):
+        return None
+    a, b = args
+    if expr.name in ("min", "max") and (a.stride == 0) != (b.stride == 0):
+        moving, limit = (a, b) if a.stride else (b, a)
+        ordered = (moving, limit) if expr.name == "min" else (limit, moving)
+        assume(_Ends(lanes, *ordered).at_most()[0])
+        return moving
+    divisor = expr.args[1]
+    is_short = isinstance(divisor, ir.Const) and divisor.value < _LONG_ROW * lanes.width
+    if expr.name not in ("quot", "rem") or (a.stride, b.stride) != (1, 0) or is_short:
+        return None
+    first = lanes.lane(a, 0)
+    column = Value(a.type, _apply(lanes, replace(expr, name="rem"), [first, b]).text, 1)
+    not_negative = _Ends(lanes, constant(0, a.type), a).at_most()[0]
+    assume(lanes.b.both(not_negative, _Ends(lanes, column, b).less()[0]))
+    return column if expr.name == "rem" else _apply(lanes, expr, [first, b])
 
 
 def _apply(lanes: Lanes, expr: ir.Op, args: Sequence[Value]) -> Value:

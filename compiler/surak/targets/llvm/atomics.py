@@ -1,17 +1,35 @@
 """Atomics. Shared memory needs no lock, since one worker runs a whole block."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from surak.ir import build, types
 from surak.ir import nodes as ir
 from surak.targets.llvm import arithmetic
 from surak.targets.llvm.lanes import ByLane, Lanes, Value, constant, scalar_type
-from surak.targets.llvm.memory import Place
+from surak.targets.llvm.memory import Place, Storage
 
 _REDUCIBLE = ("add", "sub", "min", "max", "and", "or", "xor")
 
 
-def atomic(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -> Value | None:
+def atomic(
+    lanes: Lanes, stmt: ir.Atomic, storage: Storage, operands: Sequence[Value], mask: Value
+) -> Value | None:
+    index, args = operands[: stmt.array.rank], operands[stmt.array.rank :]
+    if storage.tally is None:
+        return _update(stmt, Place(lanes, storage, index), args, mask)
+    is_used, copy = storage.tally
+
+    def count_in(where: Storage) -> str:
+        _update(stmt, Place(lanes, where, index), args, mask)
+        return ""
+
+    private = replace(storage, pointer=copy, private=True)
+    lanes.b.choose(is_used, "void", lambda: count_in(private), lambda: count_in(storage))
+    return None
+
+
+def _update(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -> Value | None:
     lanes = place.lanes
     if stmt.target is None and place.is_uniform and _combine(stmt.name, place, args[0], mask):
         return None

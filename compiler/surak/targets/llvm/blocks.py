@@ -24,9 +24,25 @@ from surak.targets.llvm.lanes import FULL, Value
 from surak.targets.llvm.plan import Plan
 from surak.targets.llvm.vectors import run_vector
 
+_MADE_UP_BLOCKS = 16  # in a row of the launch, at least
+
+
+def _tiling(b: Builder, arguments: Arguments, plan: Plan) -> tuple[list[str], list[str]]:
+    """The size of a block, and the number of blocks, along each axis."""
+    assert plan.block is not None
+    if not plan.is_made_up:
+        return list(map(str, plan.block)), arguments.grid
+    threads = arguments.extent[0]
+    vectors = b.let(f"udiv i64 {threads}, {_MADE_UP_BLOCKS * plan.width}")
+    wanted = b.let(
+        f"mul i64 {b.call('i64', 'llvm.umax.i64', f'i64 {vectors}', 'i64 1')}, {plan.width}"
+    )
+    size = b.call("i64", "llvm.umin.i64", f"i64 {wanted}", f"i64 {plan.block[0]}")
+    return [size, "1", "1"], [b.divided_up(threads, size), *arguments.extent[1:]]
+
 
 def units(b: Builder, arguments: Arguments, plan: Plan) -> str:
-    x, y, z = arguments.grid
+    x, y, z = _tiling(b, arguments, plan)[1]
     return b.let(f"mul i64 {b.let(f'mul i64 {x}, {y}')}, {z}")
 
 
@@ -47,11 +63,11 @@ def _mentions(body: ir.Body) -> dict[ir.Var | ir.Array, None]:
 
 
 class BlockRunner:
-    def __init__(
-        self, frame: Frame, arguments: Arguments, kernel: ir.Kernel, block: ir.Dims, plan: Plan
-    ) -> None:
+    def __init__(self, frame: Frame, arguments: Arguments, kernel: ir.Kernel, plan: Plan) -> None:
+        assert plan.block is not None
         self._frame, self._lanes, self._b = frame, frame.lanes, frame.lanes.b
-        self._arguments, self._block, self._plan = arguments, block, plan
+        self._arguments, self._plan, block = arguments, plan, plan.block
+        self._block, self._grid = _tiling(self._b, arguments, plan)
         self._index_type = kernel.index_type
         group = uniformity.block_group(block, accesses.changing(kernel.body, {}))
         self._phases = split_at_barriers(kernel.body, uniformity.analyse(kernel.body, group))
@@ -63,23 +79,33 @@ class BlockRunner:
         self._own_copies: dict[ir.Array, str] = {}  # local arrays that live across phases
         self._exits: dict[ir.Label, Block] = {}
         self._block_idx: list[str] = []
+        self._row_length = self._block[plan.axis]
+        self._is_ragged = plan.is_made_up or block[plan.axis] % plan.width != 0
 
     def run(self, scratch: Scratch) -> None:
         """Run the blocks from %begin to below %end."""
         b, arrays = self._b, [d.array for d in walk.find(self._phases.body, ir.Declare)]
         self._find_room(scratch, arrays)
         with b.count("%begin", "%end", unroll=False) as number:
-            self._block_idx = []
-            for axis, size in enumerate(self._arguments.grid):
-                self._block_idx.append(b.let(f"urem i64 {number}, {size}") if axis < 2 else number)
-                self._arguments.bind(
-                    ir.Id("block_idx", axis, self._index_type), self._block_idx[-1]
-                )
-                number = b.let(f"udiv i64 {number}, {size}")
+            self._find_block(number)
             for array in arrays:
                 if array.space == "shared":
                     effects.clear(self._frame, array, FULL)
             self._block_level(self._phases.body)
+
+    def _find_block(self, number: str) -> None:
+        b, self._block_idx = self._b, []
+        for axis, size in enumerate(self._grid):
+            self._block_idx.append(b.let(f"urem i64 {number}, {size}") if axis < 2 else number)
+            self._arguments.bind(ir.Id("block_idx", axis, self._index_type), self._block_idx[-1])
+            number = b.let(f"udiv i64 {number}, {size}")
+        self._arguments.bind(ir.Id("block_dim", 0, self._index_type), self._block[0])
+        if self._plan.is_made_up:  # the last block of a row may be cut short
+            corner = b.let(f"mul i64 {self._block_idx[0]}, {self._block[0]}")
+            rest = b.let(f"sub i64 {self._arguments.extent[0]}, {corner}")
+            self._row_length = b.call(
+                "i64", "llvm.umin.i64", f"i64 {rest}", f"i64 {self._block[0]}"
+            )
 
     def _find_room(self, scratch: Scratch, arrays: list[ir.Array]) -> None:
         uses: Counter[ir.Var | ir.Array] = Counter()
@@ -177,19 +203,21 @@ class BlockRunner:
         self._frame.thread = [thread[axis] for axis in range(3)]
 
     @contextmanager
-    def _each_vector(self, counts: list[int]) -> Iterator[tuple[str, str | None]]:
+    def _each_vector(self, first_only: bool) -> Iterator[tuple[str, str | None]]:
         """Gives the vector's number in the block, and how many threads its row has left."""
-        b, width, length = self._b, self._plan.width, self._block[self._plan.axis]
+        b, width, counts = self._b, self._plan.width, [1, 1, 1] if first_only else self._counts
         with (
             b.count(0, counts[2], unroll=False) as z,
             b.count(0, counts[1], unroll=False) as y,
-            b.count(0, counts[0], unroll=False) as x,
+            b.count(
+                0, 1 if first_only else b.divided_up(self._row_length, width), unroll=False
+            ) as x,
         ):
             first = b.let(f"mul nuw nsw i64 {x}, {width}")
             self._place([first, y, z])
             row = b.let(f"add i64 {b.let(f'mul i64 {z}, {counts[1]}')}, {y}")
             vector = b.let(f"add i64 {b.let(f'mul i64 {row}, {counts[0]}')}, {x}")
-            yield vector, b.let(f"sub i64 {length}, {first}") if length % width else None
+            yield vector, b.let(f"sub i64 {self._row_length}, {first}") if self._is_ragged else None
 
     def _phase(self, phase: ir.Block) -> None:
         lanes, facts = self._lanes, self._in_vector
@@ -199,10 +227,7 @@ class BlockRunner:
         outputs = [var for var in walk.assigned(phase.body) if var in self._homes and var in after]
         # Read before the loop, because its first vector may assign them.
         single = {var: self._fetch(var, "0") for var in inputs if self._homes[var].is_single}
-        with self._each_vector([1, 1, 1] if self._is_common(phase, outputs) else self._counts) as (
-            vector,
-            remaining,
-        ):
+        with self._each_vector(self._is_common(phase, outputs)) as (vector, remaining):
             self._point_at_copies(vector)
 
             def emit(emitter: Emitter, mask: Value) -> bool:

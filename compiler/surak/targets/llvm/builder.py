@@ -82,6 +82,11 @@ class Builder:
     def element(self, type_: str, pointer: str, index: str | int) -> str:
         return self.let(f"getelementptr {type_}, ptr {pointer}, i64 {index}")
 
+    def divided_up(self, count: str, size: str | int) -> str:
+        """How many pieces of a size it takes to hold a count, which is not zero. All are i64."""
+        whole = self.let(f"udiv i64 {self.let(f'sub i64 {count}, 1')}, {size}")
+        return self.let(f"add i64 {whole}, 1")
+
     def both(self, *conditions: str) -> str:
         return self._connect("and", "true", "false", conditions)
 

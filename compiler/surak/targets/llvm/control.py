@@ -25,6 +25,7 @@ from surak.targets.llvm.paths import MASK, Edge, Key, Meeting, Values
 
 _BRANCH_FREE_OPERATIONS = 24  # up to here, computing both sides beats testing the mask
 _FAST_NEST = 3  # each level of conditions with a fast form repeats the code under it
+_WRITES = ir.Store | ir.Atomic | ir.Print
 _SLOW_OPERATIONS = ("quot", "rem", "fmod")
 
 
@@ -51,6 +52,7 @@ class Emitter:
         self._values: Values = {}
         self._parked: Values = {}
         self._is_reached = True
+        self._loops = 0
         self._meetings: list[Meeting] = []
         self._targets: dict[ir.Label, Meeting | list[Edge]] = {}
 
@@ -69,7 +71,13 @@ class Emitter:
         return self._values[MASK]
 
     def _value(self, expr: ir.Expr) -> Value:
-        return arithmetic.evaluate(self._lanes, expr, self._leaf)
+        may_guess = self._restart is not None and self._mask is FULL
+        return arithmetic.evaluate(
+            self._lanes, expr, self._leaf, self._assume if may_guess else None
+        )
+
+    def _assume(self, condition: str) -> None:
+        self._b.go_on_if(condition, self._start_again())
 
     def _leaf(self, leaf: ir.Var | ir.Id | ir.Extent) -> Value:
         found = self._values.get(leaf) if isinstance(leaf, ir.Var) else None
@@ -98,7 +106,7 @@ class Emitter:
         result = effects.perform(self._frame, stmt, operands, self._mask)
         if (var := walk.target(stmt)) is not None and result is not None:
             self._values[var] = result
-        if isinstance(stmt, ir.Store | ir.Atomic | ir.Print):
+        if isinstance(stmt, _WRITES):
             self._restart = None
 
     def _start_again(self) -> Block:
@@ -110,13 +118,12 @@ class Emitter:
         b, lanes, holds = self._b, self._lanes, self._value(check.condition)
         quick = holds.text if holds.stride == 0 else holds.every
         if self._restart is not None and quick != "false":
-            b.go_on_if(quick, self._start_again())
+            self._assume(quick)
             return
         passed, doubtful, failed = (b.new_block(hint) for hint in ("passed", "doubtful", "fault"))
         b.branch(quick, passed, doubtful, likely=quick != "false")
         b.block = doubtful
-        at_fault = FULL if holds.stride == 0 and self._mask is FULL else None
-        at_fault = at_fault or lanes.both(self._mask, lanes.invert(holds))
+        at_fault = lanes.both(self._mask, lanes.invert(holds))
         b.branch(b.let(f"xor i1 {lanes.any(at_fault)}, true"), passed, failed, likely=True)
         b.block = failed
         self._frame.fault(check.message, [self._value(value) for value in check.values], at_fault)
@@ -233,15 +240,17 @@ class Emitter:
         self._join(ends)
 
     def _fast_if(self, stmt: ir.If, condition: Value) -> None:
+        # In a loop, a test such as `j != i` is mixed once for every vector, after much work.
+        repeats = self._restart is None or self._loops > 0
+
         def mixed() -> None:
-            if self._restart is None:
+            if repeats:
                 self._divergent_if(stmt, condition)
             else:
                 self._b.jump(self._start_again())
                 self._is_reached = False
 
         cases = [(condition.every, stmt.then), (condition.no, stmt.otherwise)]
-        repeats = self._restart is None
         self._fast_levels -= repeats
         self._either([case for case in cases if case[0] != "false"], mixed)
         self._fast_levels += repeats
@@ -323,7 +332,8 @@ class Emitter:
 
     def _loop(self, loop: ir.Labelled) -> None:
         b, lanes = self._b, self._lanes
-        self._restart = None  # starting again could repeat any amount of work
+        if any(isinstance(stmt, _WRITES) for stmt in walk.statements(loop.body)):
+            self._restart = None
         carried = self._carried(loop)
         entering, before = self._reshaped(carried), b.block
         head = b.new_block("loop")
@@ -332,7 +342,9 @@ class Emitter:
         phis = {key: Value(v.type, b.new_name(), v.stride) for key, v in entering.items()}
         for key, phi in phis.items():
             (self._parked if isinstance(key, tuple) else self._values)[key] = phi
+        self._loops += 1
         self._body(loop.body)
+        self._loops -= 1
         incoming = [(entering, before)]
         if self._is_reached:
             incoming.append((self._reshaped(carried), b.block))

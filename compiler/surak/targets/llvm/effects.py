@@ -12,14 +12,13 @@ from surak.targets.llvm.memory import Place
 
 def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value) -> Value | None:
     """Emit a statement, given the values of its operands in order, and give its result."""
-    if isinstance(stmt, ir.Access):
-        rank = stmt.array.rank
-        place = Place(frame.lanes, frame.storage[stmt.array], operands[:rank])
+    if isinstance(stmt, ir.Atomic):
+        return atomics.atomic(frame.lanes, stmt, frame.storage[stmt.array], operands, mask)
+    if isinstance(stmt, ir.Load | ir.Store):
+        place = Place(frame.lanes, frame.storage[stmt.array], operands[: stmt.array.rank])
         if isinstance(stmt, ir.Load):
             return memory.load(place, mask)
-        if isinstance(stmt, ir.Atomic):
-            return atomics.atomic(stmt, place, operands[rank:], mask)
-        memory.store(place, operands[rank], mask)
+        memory.store(place, operands[-1], mask)
     elif isinstance(stmt, ir.Call):
         return _call(frame, stmt.callee, operands, mask)
     elif isinstance(stmt, ir.Print):

@@ -26,6 +26,7 @@ class Storage:
     dense: bool
     private: bool = False
     lane_stride: int = 0
+    tally: tuple[str, str] | None = None  # whether atomics go to a private copy, and where it is
 
 
 class Place:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from surak import debug
-from surak.analysis import accesses, uniformity
+from surak.analysis import uniformity
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.text import kernel_text
@@ -18,7 +18,8 @@ from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import FULL, Lanes, Value, scalar_type
 from surak.targets.llvm.paths import Values
 from surak.targets.llvm.plan import Machine as Machine
-from surak.targets.llvm.plan import Plan, plan
+from surak.targets.llvm.plan import Plan, prepare
+from surak.targets.llvm.tallies import Tallies
 
 
 class Source:
@@ -38,31 +39,27 @@ class Source:
         return f"{self._machine}\n{self.variant}\n{kernel_text(self.kernel)}"
 
     @cached_property
-    def _lowered(self) -> tuple[ir.Kernel, ir.Dims | None, Plan]:
-        kernel = pipeline.lower(self.kernel, self.variant)
-        block = self.variant.block if accesses.block_level_use(kernel.body) else None
-        return kernel, block, plan(kernel.body, block, self._machine)
+    def _prepared(self) -> tuple[ir.Kernel, Plan]:
+        return prepare(self.kernel, self.variant, self._machine)
 
     @property
     def work(self) -> int:
         """A guess at the operations in one unit."""
-        return self._lowered[2].work
+        return self._prepared[1].work
 
     def module(self) -> Module:
-        writer = _Writer(self, *self._lowered)
+        writer = _Writer(self, *self._prepared)
         with debug.stage(self.kernel.name, "vector code"):
             writer.write()
         return writer.module
 
 
 class _Writer:
-    def __init__(
-        self, source: Source, kernel: ir.Kernel, block: ir.Dims | None, plan_: Plan
-    ) -> None:
+    def __init__(self, source: Source, kernel: ir.Kernel, plan: Plan) -> None:
         self.module = Module()
         self._variant = source.variant
         self._numbers = {message: number for number, message in enumerate(source.messages)}
-        self._kernel, self._block, self._plan = kernel, block, plan_
+        self._kernel, self._plan = kernel, plan
         self._functions: dict[ir.Function, str] = {}
 
     def write(self) -> None:
@@ -86,7 +83,7 @@ class _Writer:
     def _units(self) -> None:
         frame = self._frame("surak.units", "i64 @surak.units(ptr %words) nounwind")
         b, arguments = frame.lanes.b, Arguments(frame, self._kernel, self._variant.block)
-        count = (rows if self._block is None else blocks).units(b, arguments, self._plan)
+        count = (rows if self._plan.block is None else blocks).units(b, arguments, self._plan)
         b.block.terminator = f"ret i64 {count}"
         b.finish()
 
@@ -114,10 +111,12 @@ class _Writer:
         frame.context = b.let(f"load ptr, ptr {b.element('i64', '%words', abi.CONTEXT)}")
         arguments.find_arrays(self._variant)
         scratch = Scratch(frame)
-        if self._block is None:
+        tallies = Tallies(frame, scratch, kernel, self._plan)
+        if self._plan.block is None:
             rows.run(frame, arguments, scratch, kernel, self._plan)
         else:
-            blocks.BlockRunner(frame, arguments, kernel, self._block, self._plan).run(scratch)
+            blocks.BlockRunner(frame, arguments, kernel, self._plan).run(scratch)
+        tallies.hand_in()
         scratch.allocate()
         for block, failed in ((b.block, "false"), (frame.failed, "true")):
             with b.at(block):

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from surak.analysis import uniformity
+from surak.analysis import accesses, uniformity
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.ops import THREAD_IDS
+from surak.ir.variant import Variant
+from surak.passes import pipeline
+from surak.passes.in_step import keep_in_step
 
 _ASSUMED_TRIPS = 256
+_MADE_UP_BLOCK = (2048, 1, 1)  # at most: a short launch is cut finer, to keep every worker busy
 _FAST_FORM_OPERATIONS = 3000  # beyond this, a second form of the code costs too long to compile
 
 
@@ -18,10 +22,15 @@ class Machine:
     """What the choices depend on."""
 
     vector_bytes: int = 32
+    registers: int = 16
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`block` is None if threads run row by row. It `is_made_up` if the kernel names no block."""
+
+    block: ir.Dims | None
+    is_made_up: bool
     axis: int
     width: int
     has_fast_form: bool
@@ -34,16 +43,23 @@ class Plan:
         return self.axis, a, b
 
 
-def plan(body: ir.Body, block: ir.Dims | None, machine: Machine) -> Plan:
+def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.Kernel, Plan]:
+    """The kernel as the emitter takes it, and how to run it."""
+    kernel = pipeline.optimise(guarded, variant)
+    is_made_up = variant.block is None or not accesses.block_level_use(kernel.body)
+    dims = _MADE_UP_BLOCK if is_made_up or variant.block is None else variant.block
+    kernel = pipeline.lower(replace(kernel, body=keep_in_step(kernel.body, dims)))
+    body = kernel.body
+    block = dims if accesses.block_level_use(body) else None
     axis = _lane_axis(body, block)
-    width = _width(body, machine)
+    width = _width(body, axis, machine)
     if block is not None:
         width = min(width, 1 << (block[axis] - 1).bit_length())
-    statements = list(_weighted(body, 1))
-    work = sum(weight * (1 + walk.size(*walk.operands(stmt))) for stmt, weight in statements)
-    size = sum(1 + walk.size(*walk.operands(stmt)) for stmt, _ in statements)
+    costs = [(1 + walk.size(*walk.operands(stmt)), often) for stmt, often in _weighted(body, 1)]
     threads = width if block is None else math.prod(block)
-    return Plan(axis, width, size <= _FAST_FORM_OPERATIONS, min(max(work, 1) * threads, 1 << 30))
+    work = min(max(sum(cost * often for cost, often in costs), 1) * threads, 1 << 30)
+    has_fast_form = sum(cost for cost, _ in costs) <= _FAST_FORM_OPERATIONS
+    return kernel, Plan(block, is_made_up, axis, width, has_fast_form, work)
 
 
 def _weighted(body: ir.Body, weight: int) -> Iterator[tuple[ir.Stmt, int]]:
@@ -80,7 +96,17 @@ def _is_consecutive(index: list[uniformity.Shape]) -> bool:
     return all(shape == 0 for shape in index[:-1]) and index[-1] in (-1, 0, 1)
 
 
-def _width(body: ir.Body, machine: Machine) -> int:
-    import os
-
-    return int(os.environ.get("W", 16))
+def _width(body: ir.Body, axis: int, machine: Machine) -> int:
+    """32 lanes hide latency best, while a loop's vectors fit the registers. Otherwise 16."""
+    facts = uniformity.analyse(body, uniformity.lane_group(axis))
+    room = machine.vector_bytes * machine.registers * 3 // 4
+    for loop in walk.find(body, ir.Loop):
+        shapes = facts.entry.get(loop.label, {})
+        used = {expr for expr in walk.expressions(loop.body) if isinstance(expr, ir.Var)}
+        held = [var for var in used if isinstance(shapes.get(var), uniformity.Varying)]
+        if 32 * sum(max(var.type.size, 4) for var in held) > room:
+            return 16
+    is_wide = any(
+        isinstance(stmt, ir.Load) and stmt.array.type.size == 8 for stmt in walk.statements(body)
+    )
+    return 16 if is_wide and machine.vector_bytes < 64 else 32

@@ -12,15 +12,10 @@ from surak.targets.llvm.plan import Plan
 from surak.targets.llvm.vectors import run_vector
 
 
-def _vectors_in_a_row(b: Builder, arguments: Arguments, plan: Plan) -> str:
-    padded = b.let(f"add i64 {arguments.extent[plan.axis]}, {plan.width - 1}")
-    return b.let(f"udiv i64 {padded}, {plan.width}")
-
-
 def units(b: Builder, arguments: Arguments, plan: Plan) -> str:
     _, second, third = (arguments.extent[axis] for axis in plan.axes)
     rows = b.let(f"mul i64 {second}, {third}")
-    return b.let(f"mul i64 {rows}, {_vectors_in_a_row(b, arguments, plan)}")
+    return b.let(f"mul i64 {rows}, {b.divided_up(arguments.extent[plan.axis], plan.width)}")
 
 
 def run(
@@ -32,7 +27,7 @@ def run(
         frame.storage[declaration.array] = scratch.array(declaration.array)
     facts = uniformity.analyse(kernel.body, uniformity.lane_group(plan.axis))
     length, height, _ = (arguments.extent[axis] for axis in plan.axes)
-    vectors = _vectors_in_a_row(b, arguments, plan)
+    vectors = b.divided_up(arguments.extent[plan.axis], plan.width)
     first_row = b.let(f"udiv i64 %begin, {vectors}")
     last_row = b.let(f"udiv i64 {b.let('sub i64 %end, 1')}, {vectors}")
     with b.count(first_row, b.let(f"add i64 {last_row}, 1"), unroll=False) as row:
