@@ -6,6 +6,7 @@ from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.runtime.compiled import Compiled, compiling
+from surak.targets import llvm
 
 TARGETS = ("ir", "llvm")
 _UNIMPLEMENTED = ("ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")
@@ -20,8 +21,6 @@ def emit(compiled: Compiled, target: str, block: Dims) -> str:
     with compiling():
         if target == "ir":
             return kernel_text(compiled.kernel)
-        from surak.targets import llvm
-
         variant = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
         compiled.check_barriers(variant)
         return llvm.Source(compiled.kernel, variant, llvm.Machine()).module().text()

@@ -57,7 +57,9 @@ def add_entry(module: Module, source: Source) -> None:
 class _Entry:
     def __init__(self, module: Module, source: Source) -> None:
         params = "ptr %arguments, ptr %extent, ptr %context, i32 %checked"
-        self._b = b = Builder(module, "surak.entry", f"ptr @surak.entry({params}) nounwind")
+        # Optimising this would save nanoseconds a launch, and cost milliseconds a compilation.
+        head = f"ptr @surak.entry({params}) nounwind noinline optnone"
+        self._b = b = Builder(module, "surak.entry", head)
         self._source = source
         self._layout = abi.Layout.of(source.kernel)
         self._words = b.slot(f"[{self._layout.words} x i64]", 8)
