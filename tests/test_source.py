@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import importlib.util
 import os
@@ -259,6 +260,7 @@ def run_cell(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
+    shell.loop_runner = asyncio.run  # IPython's own runner leaves its loop open
 
     def run_cell(text, **options):
         shell.run_cell(textwrap.dedent(text), **options).raise_error()
