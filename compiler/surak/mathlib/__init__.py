@@ -1,24 +1,49 @@
-"""exp, log, sin, cos and pow, written in the kernel language so that every device gives one answer.
+"""The maths routines, written in the kernel language so that every device gives one answer.
 
 Each is within 2 ULP over its whole range. The common path of each is straight-line code without
 tables, made to be inlined in vector code; unusual arguments go to a `rare` function instead.
 The f32 routines use no 64-bit type, which some devices lack.
 """
 
+import importlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from surak.lang.functions import Helper
-from surak.mathlib import exponential, logarithm, power, trig
 
-ROUTINES: dict[tuple[str, str], Helper[..., Any]] = {
-    ("exp", "f32"): exponential.exp_f32,
-    ("exp", "f64"): exponential.exp_f64,
-    ("log", "f32"): logarithm.log_f32,
-    ("log", "f64"): logarithm.log_f64,
-    ("sin", "f32"): trig.sin_f32,
-    ("sin", "f64"): trig.sin_f64,
-    ("cos", "f32"): trig.cos_f32,
-    ("cos", "f64"): trig.cos_f64,
-    ("pow", "f32"): power.pow_f32,
-    ("pow", "f64"): power.pow_f64,
+_FAMILIES = {
+    "error_function": ("erf", "erfc"),
+    "exponential": ("exp", "exp2", "expm1"),
+    "hyperbolic": ("sinh", "cosh", "tanh"),
+    "inverse_trig": ("asin", "acos", "atan", "atan2"),
+    "logarithm": ("log", "log2", "log10", "log1p"),
+    "power": ("pow",),
+    "roots": ("rsqrt", "cbrt", "hypot"),
+    "trig": ("sin", "cos", "tan"),
 }
+_MODULES = {
+    (name, type_name): f"{__name__}.{family}"
+    for family, names in _FAMILIES.items()
+    for name in names
+    for type_name in ("f32", "f64")
+}
+
+
+class _Routines(Mapping[tuple[str, str], Helper[..., Any]]):
+    """Imports a family when one of its routines is asked for, since a first launch pays for it."""
+
+    def __getitem__(self, key: tuple[str, str]) -> Helper[..., Any]:
+        routine: Helper[..., Any] = getattr(importlib.import_module(_MODULES[key]), "_".join(key))
+        return routine
+
+    def __contains__(self, key: object) -> bool:
+        return key in _MODULES
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+ROUTINES: Mapping[tuple[str, str], Helper[..., Any]] = _Routines()

@@ -27,6 +27,14 @@ def long_fma(a: Real, b: Real, c: Real) -> tuple[Real, Real]:
 
 
 @func
+def quotient_of_sums(a: Real, a_low: Real, b: Real, b_low: Real) -> Real:
+    """(a + a_low) / (b + b_low), with one division. Only b_low need be as small as a rounding."""
+    inverse = 1.0 / b
+    guess = (a + a_low) * inverse
+    return fma(fma(-guess, b_low, fma(-guess, b, a) + a_low), inverse, guess)
+
+
+@func
 def high_word(a: Word, b: Word, width: Width) -> Word:
     """The upper word of the unsigned product a * b."""
     a_high, a_low = halves(a, width)

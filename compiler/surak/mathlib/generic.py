@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from surak.lang.functions import Helper
-    from surak.mathlib.precision import Polynomial, Precision
+    from surak.mathlib.precision import Chain, Polynomial, Precision
 
     Real: TypeAlias = float
     Word: TypeAlias = int
     Terms: TypeAlias = tuple[float, ...]
+    Steps: TypeAlias = Chain
     Series: TypeAlias = Polynomial
     Width: TypeAlias = Precision
     Routine: TypeAlias = Helper[..., float]
 else:
-    Real = Word = Terms = Series = Width = Routine = Any
+    Real = Word = Terms = Steps = Series = Width = Routine = Any

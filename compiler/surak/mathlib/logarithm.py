@@ -3,7 +3,7 @@
 import math
 
 from surak.lang.functions import func, rare
-from surak.lang.intrinsics import bitcast, fma
+from surak.lang.intrinsics import bitcast, copysign, fma
 from surak.lang.scalars import f32, f64
 from surak.mathlib.constants import DOUBLE, LOG_F32, LOG_F64, SINGLE
 from surak.mathlib.doubleword import long_fma, long_product
@@ -13,55 +13,136 @@ from surak.mathlib.polynomial import evaluate
 
 @func
 def log_f32(x: f32) -> f32:
-    return _log(x, SINGLE, _log_unusual_f32)
+    return _log(x, SINGLE, _log_of_parts, _log_unusual_f32)
 
 
 @func
 def log_f64(x: f64) -> f64:
-    return _log(x, DOUBLE, _log_unusual_f64)
+    return _log(x, DOUBLE, _log_of_parts, _log_unusual_f64)
+
+
+@func
+def log2_f32(x: f32) -> f32:
+    return _log(x, SINGLE, _log2_of_parts, _log2_unusual_f32)
+
+
+@func
+def log2_f64(x: f64) -> f64:
+    return _log(x, DOUBLE, _log2_of_parts, _log2_unusual_f64)
+
+
+@func
+def log10_f32(x: f32) -> f32:
+    return _log(x, SINGLE, _log10_of_parts, _log10_unusual_f32)
+
+
+@func
+def log10_f64(x: f64) -> f64:
+    return _log(x, DOUBLE, _log10_of_parts, _log10_unusual_f64)
+
+
+@func
+def log1p_f32(x: f32) -> f32:
+    return _log1p(x, SINGLE, _log_unusual_f32)
+
+
+@func
+def log1p_f64(x: f64) -> f64:
+    return _log1p(x, DOUBLE, _log_unusual_f64)
 
 
 @rare
 def _log_unusual_f32(x: f32) -> f32:
-    return _log_unusual(x, SINGLE)
+    return _log_unusual(x, SINGLE, _log_of_parts)
 
 
 @rare
 def _log_unusual_f64(x: f64) -> f64:
-    return _log_unusual(x, DOUBLE)
+    return _log_unusual(x, DOUBLE, _log_of_parts)
+
+
+@rare
+def _log2_unusual_f32(x: f32) -> f32:
+    return _log_unusual(x, SINGLE, _log2_of_parts)
+
+
+@rare
+def _log2_unusual_f64(x: f64) -> f64:
+    return _log_unusual(x, DOUBLE, _log2_of_parts)
+
+
+@rare
+def _log10_unusual_f32(x: f32) -> f32:
+    return _log_unusual(x, SINGLE, _log10_of_parts)
+
+
+@rare
+def _log10_unusual_f64(x: f64) -> f64:
+    return _log_unusual(x, DOUBLE, _log10_of_parts)
 
 
 @func
-def _log(x: Real, width: Width, unusual: Routine) -> Real:
+def _log(x: Real, width: Width, of_parts: Routine, unusual: Routine) -> Real:
     e, m = split(x, width)
-    result = _log_of_parts(e, m, width)
+    result = of_parts(e, m, width)
     if is_unusual(x, width):
         result = unusual(x)
     return result
 
 
 @func
-def _log_unusual(x: Real, width: Width) -> Real:
+def _log_unusual(x: Real, width: Width, of_parts: Routine) -> Real:
     if x == 0.0:
         return -math.inf
     if not 0.0 < x < math.inf:
         return x if x > 0.0 else math.nan
     e, m = split_any(x, width)
-    return _log_of_parts(e, m, width)
+    return of_parts(e, m, width)
 
 
 @func
 def _log_of_parts(e: Real, m: Real, width: Width) -> Real:
+    f, a, b = _series(m, width)
+    return fma(e, width.ln2[0], fma(a, b, f))
+
+
+@func
+def _log2_of_parts(e: Real, m: Real, width: Width) -> Real:
+    f, a, b = _series(m, width)
+    return e + fma(f, width.log2_e[0], fma(a * b, width.log2_e[0], f * width.log2_e[1]))
+
+
+@func
+def _log10_of_parts(e: Real, m: Real, width: Width) -> Real:
+    f, a, b = _series(m, width)
+    small = fma(a * b, width.log10_e[0], fma(f, width.log10_e[1], e * width.log10_2[1]))
+    return fma(e, width.log10_2[0], fma(f, width.log10_e[0], small))
+
+
+@func
+def _log1p(x: Real, width: Width, unusual: Routine) -> Real:
+    """The logarithm of the rounded 1 + x, moved along its slope by what the rounding lost."""
+    whole = 1.0 + x
+    e, m = split(whole, width)
+    f, a, b = _series(m, width)
+    small = fma(e, width.ln2[1], (x - (whole - 1.0)) / whole)
+    result = copysign(fma(e, width.ln2[0], f + fma(a, b, small)), x)
+    if is_unusual(whole, width):
+        result = unusual(whole)
+    return result
+
+
+@func
+def _series(m: Real, width: Width) -> tuple[Real, Real, Real]:
+    """log(m) as f + a * b, where f is exact and the product is at most a fifth of it."""
     f = m - 1.0
     if width.format.bits == 32:
-        log_m = fma(f * f, evaluate(LOG_F32, f), f)
-    else:
-        # A polynomial in f would need three times the terms, which costs more than dividing.
-        # The series starts 2 * s, which is written f - s * f to keep the error of s small.
-        s = f / (m + 1.0)
-        z = s * s
-        log_m = fma(s, fma(z, evaluate(LOG_F64, z), -f), f)
-    return fma(e, width.ln2[0], log_m)
+        return f, f * f, evaluate(LOG_F32, f)
+    # A polynomial in f would need three times the terms, which costs more than dividing.
+    # The series starts 2 * s, which is written f - s * f to keep the error of s small.
+    s = f / (m + 1.0)
+    z = s * s
+    return f, s, fma(z, evaluate(LOG_F64, z), -f)
 
 
 @func

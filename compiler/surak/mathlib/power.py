@@ -6,7 +6,7 @@ The error of the logarithm is multiplied by up to 745, so it and the product are
 import math
 
 from surak.lang.functions import func, rare
-from surak.lang.intrinsics import copysign, fma, isnan, trunc
+from surak.lang.intrinsics import copysign, fma, isinf, isnan, trunc
 from surak.lang.scalars import f32, f64
 from surak.mathlib.constants import DOUBLE, SINGLE
 from surak.mathlib.doubleword import long_product
@@ -37,11 +37,25 @@ def _pow_unusual_f64(x: f64, y: f64) -> f64:
 
 @func
 def _pow(x: Real, y: Real, width: Width, unusual: Routine) -> Real:
-    e, m = split(x, width)
-    result = _pow_of_parts(e, m, 0.0 if x == 1.0 else y, width)  # 1 ** y is 1, even for NaN
+    size = abs(x)
+    e, m = split(size, width)
+    result = _pow_of_parts(e, m, 0.0 if size == 1.0 else y, width)  # 1 ** y is 1, even for NaN
     if is_unusual(x, width):
-        result = unusual(x, y)
+        # Negative and zero bases are common, so they stay in vector code. Positive data skip it.
+        of_zero = math.inf if y < 0.0 else 0.0 if y > 0.0 else result
+        result = _with_sign(of_zero if size == 0.0 else result, x, y)
+        if is_unusual(size, width) & (size != 0.0):
+            result = unusual(x, y)
     return result
+
+
+@func
+def _with_sign(magnitude: Real, x: Real, y: Real) -> Real:
+    """x**y, given |x|**y and that x is finite or y is whole."""
+    is_whole = trunc(y) == y
+    is_odd = is_whole & (trunc(0.5 * y) != 0.5 * y)
+    signed = copysign(magnitude, x) if is_odd else magnitude
+    return signed if is_whole | (x >= 0.0) else math.nan
 
 
 @func
@@ -53,22 +67,13 @@ def _pow_of_parts(e: Real, m: Real, y: Real, width: Width) -> Real:
 
 @func
 def _pow_unusual(x: Real, y: Real, width: Width) -> Real:
-    """For a base that is negative, zero, subnormal, infinite or NaN."""
+    """For a base that is subnormal, infinite or NaN."""
     if y == 0.0:
         return 1.0
-    is_whole = trunc(y) == y
-    if isnan(x) or isnan(y) or (-math.inf < x < 0.0 and not is_whole):
+    if isnan(x) or isnan(y):
         return math.nan
-    magnitude = _pow_of_magnitude(abs(x), y, width)
-    is_odd = is_whole and trunc(0.5 * y) != 0.5 * y
-    return copysign(magnitude, x) if is_odd else magnitude
-
-
-@func
-def _pow_of_magnitude(x: Real, y: Real, width: Width) -> Real:
-    if x == 1.0:
-        return 1.0
-    if x == 0.0 or x == math.inf:
-        return math.inf if (x > 1.0) == (y > 0.0) else 0.0
-    e, m = split_any(x, width)
-    return _pow_of_parts(e, m, y, width)
+    if isinf(x):
+        magnitude = width.format.real(math.inf if y > 0.0 else 0.0)
+        return _with_sign(magnitude, x, y) if trunc(y) == y else magnitude
+    e, m = split_any(abs(x), width)
+    return _with_sign(_pow_of_parts(e, m, y, width), x, y)
