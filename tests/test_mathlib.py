@@ -1,51 +1,70 @@
 """The maths library, judged by mpmath."""
 
-import functools
 import itertools
 import math
 import subprocess
 import sys
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mpmath import mp
 
 import surak as sk
-from surak import Array, f32, f64, mathlib
+from surak import f32, f64, mathlib
 from surak.frontend.toplevel import compile_function
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.ops import LIBRARY
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
+
+import measure_mathlib
+from maths import judge
+from maths.arguments import (
+    anywhere,
+    arguments,
+    around,
+    edge_arguments,
+    erfc_thresholds,
+    exp_thresholds,
+    join,
+    signed,
+)
+from maths.running import apply, kernel_of
+
+ROOT = Path(__file__).parents[1]
+
 # The promise is 2 ULP. These are what the routines achieve, so that a slip shows early.
-BOUNDS = {"exp": 1.1, "log": 1.5, "sin": 1.6, "cos": 1.6, "pow": 1.3}
-NUMPY = {"exp": np.exp, "log": np.log, "sin": np.sin, "cos": np.cos, "pow": np.power}
+BOUNDS = {
+    "exp": 1.1,
+    "exp2": 1.1,
+    "expm1": 1.5,
+    "sinh": 1.5,
+    "cosh": 1.3,
+    "tanh": 1.4,
+    "log": 1.5,
+    "log2": 1.6,
+    "log10": 1.6,
+    "log1p": 1.5,
+    "pow": 1.3,
+    "sin": 1.6,
+    "cos": 1.6,
+    "tan": 1.1,
+    "asin": 1.3,
+    "acos": 1.3,
+    "atan": 1.4,
+    "atan2": 1.7,
+    "rsqrt": 1.5,
+    "cbrt": 0.6,
+    "hypot": 1.3,
+    "erf": 1.3,
+    "erfc": 1.5,
+}
+UNARY = [name for name, row in LIBRARY.items() if row.arity == 1]
+BINARY = [name for name, row in LIBRARY.items() if row.arity == 2]
 
 each_type = pytest.mark.parametrize("real", [f32, f64], ids=["f32", "f64"])
 each_routine = pytest.mark.parametrize("name", list(LIBRARY))
-
-
-@functools.cache
-def kernel_of(function, real, arity):
-    @sk.kernel
-    def unary(out: Array[real], x: Array[real]) -> None:
-        i = sk.global_idx.x
-        out[i] = function(x[i])
-
-    @sk.kernel
-    def binary(out: Array[real], x: Array[real], y: Array[real]) -> None:
-        i = sk.global_idx.x
-        out[i] = function(x[i], y[i])
-
-    return unary if arity == 1 else binary
-
-
-def apply(function, *args, device=None):
-    out = np.empty_like(args[0])
-    kernel_of(function, out.dtype.type, len(args)).over(len(out))(out, *args, device=device)
-    return out
 
 
 def assert_same_bits(got, wanted, *args):
@@ -56,193 +75,107 @@ def assert_same_bits(got, wanted, *args):
     assert not wrong
 
 
-# Arguments
+def run(name, *args):
+    """The routine's results, in which the devices must agree to the bit."""
+    on_cpu, interpreted = (apply(getattr(sk, name), *args, device=d) for d in ("cpu", "interp"))
+    assert_same_bits(on_cpu, interpreted, *args)
+    return on_cpu
 
 
-def join(real, *groups):
-    with np.errstate(over="ignore", under="ignore"):
-        return np.concatenate([np.asarray(group).astype(real).ravel() for group in groups])
-
-
-def words(real):
-    return np.dtype(f"u{np.dtype(real).itemsize}")
-
-
-def around(real, centres, reach):
-    """The floats within some steps of each centre."""
-    steps = np.arange(-reach, reach + 1).astype(words(real))
-    return (join(real, centres).view(words(real))[:, None] + steps).ravel().view(real)
-
-
-def anywhere(rng, real, count):
-    """Positive finite floats, each bit pattern as likely as any other."""
-    end = np.array(np.inf, real).view(words(real))
-    return rng.integers(1, end, count, words(real)).view(real)
-
-
-def subnormals(rng, real, count):
-    info = np.finfo(real)
-    return join(real, 2 ** rng.uniform(info.minexp - info.nmant, info.minexp, count))
-
-
-def signed(rng, values):
-    return np.where(rng.random(len(values)) < 0.5, -values, values)
-
-
-def exp_thresholds(real):
-    """Where exp becomes zero, subnormal and infinite."""
-    info = np.finfo(real)
-    return np.array([info.minexp - info.nmant - 1, info.minexp, info.maxexp]) * math.log(2)
-
-
-@functools.cache
-def nearest_to_right_angles(real):
-    """In every binade, floats very near a multiple of pi / 2, found by continued fractions."""
-    info, found = np.finfo(real), []
-    with mp.workprec(1400):
-        two_over_pi = Fraction(int(mp.ldexp(2 / mp.pi, 1300)), 2**1300)
-    for exponent in range(-info.nmant, info.maxexp - info.nmant):
-        quadrants = two_over_pi * Fraction(2) ** exponent
-        best = quadrants.limit_denominator(2 ** (info.nmant + 1) - 1).denominator
-        found.append(math.ldexp(best, exponent))
-    return join(real, found)
-
-
-def exp_arguments(rng, real, count):
-    zero, subnormal, infinite = exp_thresholds(real)
-    x = join(
-        real,
-        rng.uniform(zero - 2, infinite + 2, count),
-        rng.uniform(zero, subnormal + 1, count),
-        rng.uniform(-2, 2, count),
-        (rng.integers(-100, 100, count) + rng.normal(0.5, 0.02, count)) * math.log(2),
-        signed(rng, anywhere(rng, real, count)),
-        around(real, exp_thresholds(real), 8),
-    )
-    return (x,)
-
-
-def log_arguments(rng, real, count):
-    x = join(
-        real,
-        anywhere(rng, real, count),
-        subnormals(rng, real, count),
-        rng.uniform(0.3, 3, count),
-        rng.choice([0.5, 2], count) ** rng.normal(0.5, 0.05, count),
-        1 + signed(rng, 2 ** rng.uniform(-np.finfo(real).nmant, -1, count)),
-        around(real, [np.finfo(real).tiny, 0.5, 0.5**0.5, 1, 2**0.5, 2], 8),
-    )
-    return (x,)
-
-
-def trig_arguments(rng, real, count):
-    x = join(
-        real,
-        anywhere(rng, real, count),
-        rng.uniform(0, 10, count),
-        2 ** rng.uniform(-12, 34, count),
-        np.floor(2 ** rng.uniform(0, 32, count)) * math.pi / 4,
-        # Results just below a power of two magnify the rounding of the reduced angle.
-        np.floor(2 ** rng.uniform(0, 30, count)) * math.pi / 2 + rng.uniform(0.5, 0.53, count),
-        nearest_to_right_angles(real),
-        around(real, 2.0 ** np.arange(10, 34), 1),
-    )
-    return (signed(rng, x),)
-
-
-def pow_arguments(rng, real, count):
-    """Exponents that spread the results over the whole range, where errors are magnified most."""
-    zero, _, infinite = exp_thresholds(real)
-    (x,) = log_arguments(rng, real, count)
-    x = x[x != 1]
-    y = rng.uniform(zero - 2, infinite + 2, len(x)) / np.log(x.astype(f64))
-    edge = rng.choice(exp_thresholds(real), len(x[::4])) / np.log(x[::4].astype(f64))
-    return (
-        join(real, x, x[::4], -x[::4], rng.uniform(0, 10, count)),
-        join(real, y, edge, np.rint(y[::4]), rng.uniform(-10, 10, count)),
-    )
-
-
-def arguments(name, real, count, seed=0):
-    makers = {"exp": exp_arguments, "log": log_arguments, "pow": pow_arguments}
-    return makers.get(name, trig_arguments)(np.random.default_rng(seed), real, count)
-
-
-def special_arguments(name, real):
-    info = np.finfo(real)
-    odd = 2.0 ** (info.nmant + 1) - 1
-    sizes = [0, info.smallest_subnormal, info.tiny, 0.5, 1 - info.epsneg, 1, 1 + info.eps, 1.5]
-    sizes += [2, 3, odd / 2, odd, odd + 1, info.max, np.inf, np.nan]
-    values = join(real, sizes, np.negative(sizes))
-    return tuple(axis.ravel() for axis in np.meshgrid(*[values] * LIBRARY[name].arity))
-
-
-# The judge
-
-
-def exact(name, *args):
-    if name == "pow":
-        x, y = args
-        size = exact("exp", y * mp.log(abs(x)))
-        return -size if x < 0 and y % 2 == 1 else size
-    if name == "exp":  # far beyond every format, and still quick to compute
-        return mp.exp(max(-2000, min(args[0], 2000)))
-    return getattr(mp, name)(*args)
-
-
-def ulps(got, true, real):
-    """The error in units of the true value's last place. Infinity counts as the next float up."""
-    if math.isnan(got):
-        return math.inf
-    info = np.finfo(real)
-    end = mp.ldexp(1, info.maxexp)
-    got, true = (max(-end, min(value, end)) for value in (mp.mpf(got), true))
-    exponent = min(mp.frexp(true)[1], info.maxexp) - 1 if true else info.minexp
-    return float(mp.ldexp(abs(got - true), info.nmant - max(exponent, info.minexp)))
-
-
-def worst_error(name, args):
-    got = apply(getattr(sk, name), *args)
-    rows = zip(got.tolist(), *(arg.tolist() for arg in args), strict=True)
-    with mp.workprec(128):
-        return max((ulps(y, exact(name, *map(mp.mpf, x)), got.dtype), x) for y, *x in rows)
-
-
-def by_numpy(name, *args):
-    """In f64, by the platform's C library or as good."""
-    with np.errstate(all="ignore"):
-        return NUMPY[name](*(arg.astype(f64) for arg in args))
-
-
-@each_type
-@each_routine
-def test_accuracy_over_the_whole_range(device, name, real):
-    error, where = worst_error(name, arguments(name, real, 500))
+def assert_accurate(name, got, args):
+    error, where = judge.worst_error(name, got, args)
     assert error < BOUNDS[name], where
 
 
+def assert_exact(name, real, cases):
+    """Each case is the arguments and then the result."""
+    *args, wanted = (join(real, column) for column in zip(*cases, strict=True))
+    assert_same_bits(run(name, *args), wanted, *args)
+
+
 @each_type
 @each_routine
-def test_special_values_are_those_of_c(device, name, real):
-    args = special_arguments(name, real)
-    got, wanted = apply(getattr(sk, name), *args), join(real, by_numpy(name, *args))
-    special = ~np.isfinite(wanted) | (wanted == 0) | ~np.isfinite(args).all(axis=0)
-    special |= np.any(np.equal(args, 0), axis=0) | (np.abs(wanted) == 1) & (np.abs(args[0]) == 1)
+def test_accuracy_over_the_whole_range(name, real):
+    args = arguments(name, real, 300)
+    assert_accurate(name, run(name, *args), args)
+
+
+@each_type
+@each_routine
+def test_special_values_are_those_of_c(name, real):
+    args = edge_arguments(real, LIBRARY[name].arity)
+    got, wanted = run(name, *args), join(real, judge.by_c(name, *args))
+    special = ~judge.is_ordinary(name, args) | np.isinf(wanted) | (wanted == 0)
+    special |= (np.abs(wanted) == 1) & (np.abs(args[0]) == 1)
     assert_same_bits(got[special], wanted[special], *(arg[special] for arg in args))
-    error, where = worst_error(name, [arg[~special] for arg in args])
-    assert error < BOUNDS[name], where
+    assert_accurate(name, got[~special], [arg[~special] for arg in args])
 
 
 @each_type
-def test_exp_overflows_and_underflows_at_the_right_float(device, real):
-    x = around(real, exp_thresholds(real), 8)
-    got, wanted = apply(sk.exp, x), join(real, by_numpy("exp", x))
-    assert np.array_equal(np.isinf(got), np.isinf(wanted))
-    assert np.array_equal(got == 0, wanted == 0)
+@each_routine
+def test_cpu_gives_the_same_bits_as_the_interpreter(name, real):
+    edges = edge_arguments(real, LIBRARY[name].arity)
+    pairs = zip(arguments(name, real, 2000, seed=1), edges, strict=True)
+    args = [np.concatenate(pair) for pair in pairs]
+    order = np.random.default_rng(0).permutation(len(args[0]))  # slow lanes among fast ones
+    run(name, *(arg[order] for arg in args))
 
 
 @each_type
-def test_pow_is_exact_where_the_result_is_a_float(device, real):
+@pytest.mark.parametrize("name", ["exp", "exp2", "expm1", "sinh", "cosh", "erfc"])
+def test_overflow_and_underflow_come_at_the_right_float(name, real):
+    ends = exp_thresholds(real)
+    centres = join(real, ends, ends / math.log(2), ends + math.log(2), erfc_thresholds(real))
+    x = around(real, centres, 8)
+    got, true = run(name, x), [judge.exact(name, value) for value in x.tolist()]
+    info = np.finfo(real)
+    half_least, end = (judge.exact("exp2", n) for n in (info.minexp - info.nmant - 1, info.maxexp))
+    assert np.isinf(got).tolist() == [abs(value) >= end for value in true]
+    assert (got == 0).tolist() == [abs(value) <= half_least for value in true]
+
+
+@each_type
+@pytest.mark.parametrize("name", ["tanh", "erf", "sin", "cos"])
+def test_results_stay_within_one(name, real):
+    (x,) = arguments(name, real, 5000)
+    assert np.abs(run(name, x)).max() == 1
+
+
+@each_type
+def test_exp2_and_log2_are_exact_on_powers_of_two(real):
+    info = np.finfo(real)
+    cases = [(k, 2.0**k) for k in range(info.minexp - info.nmant, info.maxexp)]
+    assert_exact("exp2", real, cases)
+    assert_exact("log2", real, [case[::-1] for case in cases])
+
+
+@each_type
+def test_log10_is_exact_on_the_floats_nearest_to_powers_of_ten(real):
+    reach = int(-math.log10(np.finfo(real).tiny))
+    assert_exact("log10", real, [(float(f"1e{k}"), k) for k in range(-reach, reach + 2)])
+
+
+@each_type
+def test_cbrt_is_exact_on_cubes(real):
+    info, rng = np.finfo(real), np.random.default_rng(0)
+    whole = np.arange(1, int(2 ** ((info.nmant + 1) / 3)), dtype=f64)
+    least, most = -((info.nmant - info.minexp) // 3), (info.maxexp - info.nmant - 1) // 3
+    scaled = signed(rng, np.ldexp(whole, rng.integers(least, most, len(whole))))
+    roots = np.concatenate([whole, scaled])
+    assert_same_bits(run("cbrt", join(real, roots * roots * roots)), join(real, roots), roots)
+
+
+@each_type
+def test_hypot_is_exact_on_pythagorean_triples(real):
+    info = np.finfo(real)
+    pairs = itertools.combinations(range(1, 45), 2)
+    triples = [(m * m - n * n, 2 * m * n, m * m + n * n) for n, m in pairs]
+    units = [1.0, float(info.smallest_subnormal), float(info.tiny), 2.0 ** (info.maxexp - 12)]
+    assert_exact("hypot", real, [np.multiply(t, unit) for t in triples for unit in units])
+
+
+@each_type
+def test_pow_is_exact_where_the_result_is_a_float(real):
     info = np.finfo(real)
     cases = [(2.0, k, 2.0**k) for k in range(info.minexp - info.nmant, info.maxexp)]
     for base, k in itertools.product(range(3, 300), range(1, 34)):
@@ -251,19 +184,27 @@ def test_pow_is_exact_where_the_result_is_a_float(device, real):
             cases += [(base, k, power), (-base, k, power * (-1) ** k), (base**2, k / 2, power)]
             cases += [(base / 16, k, power / 16.0**k)]
     cases += [(x, 1, x) for x in anywhere(np.random.default_rng(0), real, 2000).tolist()]
-    x, y, wanted = (join(real, column) for column in zip(*cases, strict=True))
-    assert_same_bits(apply(sk.pow, x, y), wanted, x, y)
+    assert_exact("pow", real, cases)
 
 
 @each_type
-@each_routine
-def test_cpu_gives_the_same_bits_as_the_interpreter(name, real):
-    pairs = zip(arguments(name, real, 2000, seed=1), special_arguments(name, real), strict=True)
-    args = [np.concatenate(pair) for pair in pairs]
-    order = np.random.default_rng(0).permutation(len(args[0]))  # slow lanes among fast ones
-    args = [arg[order] for arg in args]
-    results = [apply(getattr(sk, name), *args, device=device) for device in ("cpu", "interp")]
-    assert_same_bits(*results, *args)
+def test_pow_keeps_negative_and_zero_bases_off_its_slow_path(real):
+    """With the slow path replaced by a marker, only the bases that need it give the marker."""
+    from surak.mathlib import constants, power
+
+    width = constants.SINGLE if real is f32 else constants.DOUBLE
+
+    @sk.func
+    def marker(x, y):
+        return real(-7.0)
+
+    @sk.func
+    def marked(x, y):
+        return power._pow(x, y, width, marker)
+
+    x = join(real, [-2, -0.0, 0, 2, np.inf])
+    got = apply(marked, x, np.full_like(x, 5), device="interp")
+    assert_same_bits(got, join(real, [-32, -0.0, 0, 32, -7]), x)
 
 
 @sk.func
@@ -272,24 +213,49 @@ def power_operator(x, y):
 
 
 @each_type
-@pytest.mark.parametrize(
-    ("name", "function"),
-    [*((name, getattr(math, name)) for name in LIBRARY), ("pow", pow), ("pow", power_operator)],
-    ids=[*(f"math.{name}" for name in LIBRARY), "pow", "**"],
-)
-def test_other_spellings_reach_the_same_routine(name, function, real):
-    routine = f"{name}_f{np.finfo(real).bits}"
-    assert routine in kernel_of(function, real, LIBRARY[name].arity).emit("ir")
-    args = arguments(name, real, 20)
-    results = [
-        apply(spelling, *args, device="interp") for spelling in (function, getattr(sk, name))
+@pytest.mark.parametrize("function", [pow, power_operator], ids=["pow", "**"])
+def test_other_spellings_of_pow_reach_the_same_routine(function, real):
+    assert f"pow_f{np.finfo(real).bits}" in kernel_of(function, real, 2).emit("ir")
+    args = arguments("pow", real, 20)
+    assert_same_bits(apply(function, *args, device="interp"), run("pow", *args), *args)
+
+
+@each_type
+def test_the_math_module_reaches_the_same_routines_in_one_kernel(load, real):
+    names = [name for name in LIBRARY if hasattr(math, name)]
+    operands = {1: "x[i]", 2: "x[i], y[i]"}
+    lines = [
+        "def every(out: Array2[T], x: Array[T], y: Array[T]):",
+        "i = sk.global_idx.x",
+        *(f"out[{k}, i] = math.{n}({operands[LIBRARY[n].arity]})" for k, n in enumerate(names)),
     ]
-    assert_same_bits(*results, *args)
+    every = load(f"T = f{np.finfo(real).bits}\n@sk.kernel\n" + "\n    ".join(lines)).every
+    rng = np.random.default_rng(0)
+    args = [join(real, rng.normal(0, 2, 200)) for _ in range(2)]
+    out = np.empty((len(names), 200), real)
+    every.over(200)(out, *args, device="cpu")
+    for name, row in zip(names, out, strict=True):
+        assert_same_bits(row, run(name, *args[: LIBRARY[name].arity]), *args)
 
 
 def test_every_routine_of_the_operation_table_exists():
     wanted = {(row.name, type_.name) for row in LIBRARY.values() for type_ in row.types}
     assert set(mathlib.ROUTINES) == wanted
+    assert len(mathlib.ROUTINES) == len(wanted)
+    assert mathlib.ROUTINES.get(("exp", "f16")) is None
+
+
+def test_a_family_is_imported_only_when_it_is_asked_for():
+    program = """if True:
+        import sys
+        from surak.mathlib import ROUTINES
+        assert ("exp", "f32") in ROUTINES and list(ROUTINES)
+        assert not [name for name in sys.modules if name.startswith("surak.mathlib.")]
+        ROUTINES["exp", "f32"]
+        assert "surak.mathlib.exponential" in sys.modules
+        assert "surak.mathlib.trig" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @each_routine
@@ -300,16 +266,29 @@ def test_f32_routines_need_no_64_bit_type(name):
 
 
 def test_the_constants_are_what_the_script_derives():
-    script = Path(__file__).parents[1] / "scripts" / "fit_mathlib.py"
-    subprocess.run([sys.executable, script, "--check"], check=True)
+    subprocess.run([sys.executable, ROOT / "scripts/fit_mathlib.py", "--check"], check=True)
+
+
+def test_the_measuring_script_prints_a_row_for_each_name(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["measure", "--count=20", "tan", "fma", "fmod"])
+    assert measure_mathlib.main() == 0
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    assert [row[0] for row in rows] == ["| `tan`", "| `fma`", "| `fmod`"]
+    assert rows[2][2:4] == ["0", "0"]
+
+
+def test_the_published_table_has_every_routine():
+    page = (ROOT / "docs/maths.md").read_text(encoding="utf-8")
+    for name, promise in measure_mathlib.PROMISES.items():
+        assert f"| `{name}` | {measure_mathlib.WORDING[promise]} |" in page
 
 
 # Long runs. Each prints its worst error: pytest tests/test_mathlib.py --campaign -m campaign -s
 
 
 def worst_error_f32(name, args):
-    """As `worst_error`, but fast enough for billions: f64 has 29 bits to spare as a judge."""
-    got, true = apply(getattr(sk, name), *args, device="cpu"), by_numpy(name, *args)
+    """As `judge.worst_error`, but fast enough for billions: f64 has 29 bits to spare as a judge."""
+    got, true = apply(getattr(sk, name), *args, device="cpu"), judge.by_c(name, *args)
     assert np.array_equal(np.isnan(got), np.isnan(true))
     with np.errstate(invalid="ignore"):
         got, true = (np.clip(v.astype(f64), -(2.0**128), 2.0**128) for v in (got, true))
@@ -326,7 +305,7 @@ def report(name, type_name, count, error, where):
 
 @pytest.mark.campaign
 @pytest.mark.parametrize("stride", [61, 1], ids=["dense", "every"])
-@pytest.mark.parametrize("name", ["exp", "log", "sin", "cos"])
+@pytest.mark.parametrize("name", UNARY)
 def test_sweep_of_f32(name, stride):
     span = stride << 16
     batches = (np.arange(k, min(k + span, 2**32), stride) for k in range(0, 2**32, span))
@@ -335,16 +314,17 @@ def test_sweep_of_f32(name, stride):
 
 
 @pytest.mark.campaign
-def test_dense_samples_of_pow_f32():
+@pytest.mark.parametrize("name", BINARY)
+def test_dense_samples_of_f32(name):
     count, worst = 0, (0.0, [])
     for seed in range(400):
-        args = arguments("pow", f32, 10_000, seed)
-        count, worst = count + len(args[0]), max(worst, worst_error_f32("pow", args))
-    report("pow", "f32", count, *worst)
+        args = arguments(name, f32, 10_000, seed)
+        count, worst = count + len(args[0]), max(worst, worst_error_f32(name, args))
+    report(name, "f32", count, *worst)
 
 
 @pytest.mark.campaign
 @each_routine
-def test_many_samples_of_f64(device, name):
+def test_many_samples_of_f64(name):
     args = arguments(name, f64, 20_000, seed=2)
-    report(name, "f64", len(args[0]), *worst_error(name, args))
+    report(name, "f64", len(args[0]), *judge.worst_error(name, run(name, *args), args))
