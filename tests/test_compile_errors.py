@@ -15,7 +15,7 @@ import surak as sk
 HEAD = """
 import enum, typing
 TABLE, EMPTY, LIST, DICT, HOST = (1, 2, 3), (), [1, 2], {"key": 1}, np.arange(3)
-HALF, COMPLEX, DATE = np.float16(1), np.complex64(1), np.datetime64("2000-01-01")
+BYTES, COMPLEX, DATE = np.bytes_(b"1"), np.complex64(1), np.datetime64("2000-01-01")
 class Plain(enum.Enum):
     A = "a"
 class Settings:
@@ -116,7 +116,7 @@ STATEMENTS = [
     ],
     *[f"v: «{it}» = 1" for it in ("str", "list[int]", "missing", "3", "'not valid'", "None")],
     *[f"v: «{it}» = 1" for it in ("Array[i32]", "i32 | f32", "tuple[i32, ...]", "[i32]", "...")],
-    *[f"v: «{it}» = 1" for it in ("np.float16", "np.floating", "np.void", "HOST", "np.object_")],
+    *[f"v: «{it}» = 1" for it in ("np.complex64", "np.floating", "np.void", "HOST", "np.object_")],
     "v: «typing.Optional[i32]» = 1",
 ]
 EXPRESSIONS = """
@@ -124,22 +124,22 @@ EXPRESSIONS = """
     lambda: 1 ; (w := 1) ; (yield) ; (yield from a) ; f"{n}" ; (*TABLE, 1) ; n @ n ; n is n
     n in a ; n in range(3) ; n in 3 ; missing ; n + "a" ; n + None ; n + 1j ; n + b"a" ; n + ...
     -a ; +a ; ~TABLE ; a + 1 ; a == a ; a < 1 ; TABLE + 1 ; TABLE < TABLE ; "a" % n ; not a
-    n + HOST ; n + HALF ; n + COMPLEX ; n + DATE ; n + Plain.A ; n + sk.thread_idx ; n + i32
+    n + HOST ; n + BYTES ; n + COMPLEX ; n + DATE ; n + Plain.A ; n + sk.thread_idx ; n + i32
     n + np ; n + helper ; a if n else m ; 1 if n else None ; (1, 2) if n else 1 ; n or a
     a[1:] ; a[:] ; a[...] ; a[None] ; a[()] ; a[0, 0] ; m[0] ; m[0][0] ; m[0, :] ; a[a] ; a[1.0]
     a["a"] ; a[[0]] ; a[2**31] ; a[-2**40] ; a[(0, 0),] ; n[0] ; HOST[0] ; TABLE[3] ; TABLE[-4]
-    TABLE[x] ; TABLE[0:1] ; TABLE[None] ; EMPTY[n] ; (a, a)[n] ; DICT["no"] ; DICT[n] ; i32[0]
+    TABLE[x] ; TABLE[0:1] ; TABLE[None] ; EMPTY[n] ; (a, 1)[n] ; DICT["no"] ; DICT[n] ; i32[0]
     a.shape[1] ; m.shape[2] ; sk.thread_idx[0] ; sk.thread_idx.w ; sk.missing ; a.T ; n.real
     a.sum() ; x.is_integer() ; (1, 2).count ; SETTINGS.missing ; SETTINGS.broken ; LIST.pop()
     n() ; a(0) ; TABLE() ; None() ; other(a) ; other[1, 1](a) ; other.over(1)(a) ; k(a) ; HOST()
     range(3) ; sum(a) ; str(n) ; list(a) ; isinstance(n, int) ; np.zeros(3) ; np.floating(1)
-    math.gamma(x) ; Plain(1) ; Array(1) ; Array[i32](1) ; np.float16(x) ; np.str_(1) ; np.void(1)
+    math.gamma(x) ; Plain(1) ; Array(1) ; Array[i32](1) ; np.complex64(x) ; np.str_(1) ; np.void(1)
     i32() ; i32(1, 2) ; i32(a) ; i32("1") ; i32(x=1) ; i32(None) ; bool(a) ; int() ; int("1")
     int(x, 2) ; float("a") ; float(a) ; float("+-inf") ; int(1e999) + a ; len(n) ; len() ; len(HOST)
     abs() ; abs(a) ; min(n) ; min(a) ; max() ; max(n, n, key=abs) ; round(x, 2) ; pow(n, n, n)
     divmod(n) ; sk.sqrt() ; sk.sqrt(a) ; sk.sqrt(x, x) ; math.log(x, 2) ; sk.fma(x, x)
     helper() ; helper(*TABLE) ; helper(**DICT) ; helper(1, z=2) ; sk.barrier(1) ; sk.func(helper)
-    sk.shared(i32) ; sk.shared(4, i32) ; sk.shared(i32, n) ; sk.shared(i32, 0) ; sk.shared(i32, -1)
+    sk.shared(i32) ; sk.shared(4, i32) ; sk.local(i32, n) ; sk.shared(i32, 0) ; sk.shared(i32, -1)
     sk.shared(i32, 2.0) ; sk.shared(i32, ()) ; sk.shared(i32, (1, 1, 1, 1)) ; sk.shared(str, 1)
     sk.local(i32, len(a)) ; sk.local(i32, None) ; sk.local(Array[i32], 1) ; sk.local(i32, ((1,),))
     sk.atomic_add(a[0], 1) ; sk.atomic_add(n, 0, 1) ; sk.atomic_add(a, 0, x)
@@ -175,9 +175,9 @@ def test_expression(load, expression):
         "«def k(a: i32) -> i32:»",
         "«def k(a: i32) -> 'missing':»",
         *[f"def k(«a: {it}»):" for it in ("Array", "np.ndarray", "list", "str", "None", "3")],
-        *[f"def k(«a: {it}»):" for it in ("'missing'", "'Array[i32, 2]'", "'1 / 0'", "HOST")],
-        *[f"def k(«a: Array[{it}]»):" for it in ("str", "Array[i32]", "'missing'", "np.float16")],
-        *[f"def k(«a: {it}»):" for it in ("tuple[i32, i32]", "typing.TypeVar('T')", "[i32]")],
+        *[f"def k(«a: {it}»):" for it in ("'missing'", "'Array[i32, 0]'", "'1 / 0'", "HOST")],
+        *[f"def k(«a: Array[{it}]»):" for it in ("str", "Array[i32]", "'missing'", "np.complex64")],
+        *[f"def k(«a: {it}»):" for it in ("tuple[i32, ...]", "typing.TypeVar('T')", "[i32]")],
     ],
 )
 def test_signature(load, line):

@@ -11,7 +11,7 @@ import pytest
 
 import surak as sk
 from surak import f32, f64, mathlib
-from surak.frontend.toplevel import compile_function
+from surak.frontend.toplevel import library_function
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.ops import LIBRARY
@@ -260,7 +260,7 @@ def test_a_family_is_imported_only_when_it_is_asked_for():
 
 @each_routine
 def test_f32_routines_need_no_64_bit_type(name):
-    routine = compile_function(mathlib.ROUTINES[name, "f32"])
+    routine = library_function(mathlib.ROUTINES[name, "f32"])
     for function in (routine, *(call.callee for call in walk.find(routine.body, ir.Call))):
         assert max(expr.type.bits for expr in walk.expressions(function.body)) == 32
 

@@ -165,12 +165,6 @@ def test_threads_are_named_on_every_axis(load):
             2,
             "own[0]",
         ),
-        (
-            "for j in range(2):\n  tile = sk.shared(i32, 4)\n  if j == 0 or g != 2: tile[t] = 1\n"
-            "  v = tile[t]  # !\n  sk.barrier()",
-            2,
-            "tile[2]",
-        ),
     ],
 )
 def test_unwritten_reads(load, body, thread, element):
@@ -179,6 +173,22 @@ def test_unwritten_reads(load, body, thread, element):
         words in str(error) for words in ("unwritten", f"thread {thread} of block 0", element)
     )
     assert shown_lines(error) == marked
+
+
+def test_a_shared_array_declared_in_a_loop_lasts_for_the_block(load, device):
+    kernel = load("""
+        @sk.kernel
+        def k(out: Array[i32]):
+            for j in range(2):
+                tile = sk.shared(i32, 4)
+                if j == 0:
+                    tile[sk.thread_idx.x] = 5 + sk.thread_idx.x
+                sk.barrier()
+                out[sk.thread_idx.x] = tile[3 - sk.thread_idx.x]
+    """).k
+    out = np.zeros(4, np.int32)
+    kernel[1, 4](out)
+    assert out.tolist() == [8, 7, 6, 5]
 
 
 SCRIPTED = """

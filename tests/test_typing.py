@@ -257,7 +257,7 @@ ILL_TYPED = [
     *[(text, "i32") for text in ("s / 1", "s * 1.0", "x // 1", "s + n", "s + s64", "s**0.5")],
     *[(text, "f64") for text in ("n64 + s", "n64 < s8", "n64 if b else s64")],
     # Operations that a type lacks.
-    *[(f"b {op} b", "f32") for op in ("+", "-", "*", "/", "//", "%", "**", "<<")],
+    *[(f"b {op} b", "f32") for op in ("+", "-", "*", "//", "%", "**", "<<")],
     *[(text, "f32") for text in ("-b", "x & 1", "x << 1", "~x", "s >> x", "1.5 | 1", "out[x]")],
     ("out[s / 7]", "f32"),
     ("out[b]", "f32"),

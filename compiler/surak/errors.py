@@ -26,7 +26,7 @@ class Error(Exception):
         super().__init__("\n".join([cause, *_draw(self.marks), f"  {remedy}"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.cause, self.marks, self.remedy)
+        return type(self), (self.cause, self.marks, self.remedy), vars(self)
 
     def bare(self) -> Self:
         """This error without the compiler's own frames, to be raised again at the public edge."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.ops import BLOCK_LEVEL_IDS
+from surak.ir.ops import BLOCK_LEVEL_IDS, SUBGROUP_IDS
 from surak.position import Pos
 
 
@@ -27,7 +27,7 @@ def changing(body: ir.Body, aliases: Mapping[ir.Array, ir.Array]) -> frozenset[i
 def block_level_use(body: ir.Body) -> Pos | None:
     """A place that means nothing unless threads are grouped in blocks."""
     for stmt in walk.statements(body):
-        if isinstance(stmt, ir.Barrier):
+        if isinstance(stmt, ir.Barrier | ir.Subgroup):
             return stmt.pos
         if isinstance(stmt, ir.Declare) and stmt.array.space == "shared":
             return stmt.pos
@@ -35,3 +35,20 @@ def block_level_use(body: ir.Body) -> Pos | None:
             if isinstance(expr, ir.Id) and expr.kind in BLOCK_LEVEL_IDS:
                 return expr.pos
     return None
+
+
+def uses_subgroups(body: ir.Body) -> bool:
+    ids = (expr for expr in walk.expressions(body) if isinstance(expr, ir.Id))
+    return bool(walk.find(body, ir.Subgroup)) or any(id_.kind in SUBGROUP_IDS for id_ in ids)
+
+
+def native_code(kernel: ir.Kernel) -> list[ir.Function]:
+    """The helpers whose native code some target would trust."""
+    found: dict[ir.Function, None] = {}
+    pending = [kernel.requires, kernel.body]
+    while pending:
+        for call in walk.find(pending.pop(), ir.Call):
+            if call.callee.native and call.callee not in found:
+                found[call.callee] = None
+                pending.append(call.callee.body)
+    return list(found)

@@ -1,36 +1,65 @@
-"""Barrier convergence: all threads of a block reach the same barrier in the same iteration."""
+"""Convergence: a block reaches each barrier together, and a subgroup each of its operations."""
 
 from collections.abc import Mapping
 
 from surak.analysis import accesses, uniformity
 from surak.errors import Mark, VerificationError
+from surak.ir import build, walk
 from surak.ir import nodes as ir
-from surak.ir import walk
 
 
 def check_barriers(kernel: ir.Kernel, block: ir.Dims, aliases: Mapping[ir.Array, ir.Array]) -> None:
-    """Raise unless the analysis shows that no barrier can diverge."""
-    barriers = walk.find(kernel.body, ir.Barrier)
-    if not barriers:
-        return
-    group = uniformity.block_group(block, accesses.changing(kernel.body, aliases))
-    apart = uniformity.analyse(kernel.body, group).apart
-    for barrier in barriers:
-        if barrier in apart:
-            raise _diverges(kernel, barrier, apart[barrier])
+    """Raise unless the analysis shows that no barrier or subgroup operation can diverge."""
+    changing = accesses.changing(kernel.body, aliases)
+    if walk.find(kernel.body, ir.Barrier):
+        _check(kernel.name, kernel.body, ir.Barrier, uniformity.block_group(block, changing))
+    if walk.find(kernel.body, ir.Subgroup):
+        body = _with_subgroup_ids(kernel.body) if block[1:] == (1, 1) else kernel.body
+        _check(kernel.name, body, ir.Subgroup, uniformity.subgroup(block, changing))
 
 
-def _diverges(kernel: ir.Kernel, barrier: ir.Barrier, split: uniformity.Split) -> VerificationError:
+def _check(kernel: str, body: ir.Body, kind: type[ir.Sync], group: uniformity.Group) -> None:
+    apart = uniformity.analyse(body, group).apart
+    for stmt in walk.find(body, kind):
+        if stmt in apart:
+            raise _diverges(kernel, stmt, apart[stmt])
+
+
+def _with_subgroup_ids(body: ir.Body) -> ir.Body:
+    """In a block of one row, `x // size` is the subgroup's number, and `x < size` tests for 0."""
+    counts = walk.assigned(body)
+    copies = {a.target: a.value for a in walk.find(body, ir.Assign) if counts[a.target] == 1}
+
+    def id_of(expr: ir.Expr) -> tuple[str, int] | None:
+        while isinstance(expr, ir.Var) and expr in copies:
+            expr = copies[expr]
+        return (expr.kind, expr.axis) if isinstance(expr, ir.Id) else None
+
+    def recognise(expr: ir.Expr) -> ir.Expr:
+        if not isinstance(expr, ir.Op) or expr.name not in ("floordiv", "lt"):
+            return expr
+        if [*map(id_of, expr.args)] != [("thread_idx", 0), ("subgroup_size", 0)]:
+            return expr
+        number = ir.Id("subgroup_id", 0, expr.args[0].type, expr.pos)
+        return number if expr.name == "floordiv" else build.op("eq", number, 0)
+
+    return walk.map_expressions(body, recognise)
+
+
+def _diverges(kernel: str, stmt: ir.Stmt, split: uniformity.Split) -> VerificationError:
+    what, group = (
+        ("barrier", "block") if isinstance(stmt, ir.Barrier) else ("subgroup operation", "subgroup")
+    )
     marks: list[Mark] = [
-        (barrier.pos, "some threads of a block may miss this barrier"),
+        (stmt.pos, f"some threads of a {group} may miss this {what}"),
         (split.condition, "this condition may differ between them"),
     ]
-    remedy = "Move the barrier out from under the condition, or base the condition on values that "
-    remedy += "the whole block shares."
+    remedy = f"Move the {what} out from under the condition, or base the condition on values that "
+    remedy += f"the whole {group} shares."
     if split.jump is not None and split.jump != split.condition:
         marks.append((split.jump, "and some then leave here"))
-        remedy = "Keep every thread running until the barrier: guard the work with an `if`, "
+        remedy = f"Keep every thread running until the {what}: guard the work with an `if`, "
         remedy += "rather than leaving early."
     if split.origin.pos != split.condition:
         marks.append((split.origin.pos, split.origin.why))
-    return VerificationError(f"a barrier in {kernel.name} may diverge", marks, remedy)
+    return VerificationError(f"a {what} in {kernel} may diverge", marks, remedy)

@@ -72,6 +72,7 @@ _RULES: dict[str, Callable[..., Interval | None]] = {
     "and": _and,
     "or": _or,
     "xor": _or,
+    **dict.fromkeys(("clz", "ctz", "popcount"), lambda a: Interval(0, 64)),
     "shl": _shl,
     "shr": _shr,
 }

@@ -25,6 +25,7 @@ from surak.analysis.linear import (
     weight,
 )
 from surak.ir import nodes as ir
+from surak.ir.ops import MAX_SUBGROUP
 from surak.ir.types import BOOL, Type
 
 _MAX_TERMS = 4
@@ -34,6 +35,7 @@ _SIZE_OF: dict[ir.IdKind, ir.IdKind] = {
     "block_idx": "grid_dim",
     "global_idx": "global_dim",
 }
+_LANE_AND_SIZE: tuple[ir.IdKind, ...] = ("lane_id", "subgroup_size")
 _ZERO = Linear()
 
 
@@ -61,6 +63,8 @@ class Ranges:
         for (kind, size), axis in itertools.product(_SIZE_OF.items(), range(3)):
             pair = (self._leaf(ir.Id(k, axis, kernel.index_type)) for k in (kind, size))
             self.start.facts.assume(less(*pair))
+        lane, lanes = (self._leaf(ir.Id(kind, 0, kernel.index_type)) for kind in _LANE_AND_SIZE)
+        self.start.facts.assume(Both((at_most(lanes, _of(MAX_SUBGROUP)), less(lane, lanes))))
 
     def fresh(self, bounds: Interval) -> Linear:
         if bounds.low == bounds.high:

@@ -61,11 +61,13 @@ class _Graph:
             elif isinstance(stmt, ir.Store | ir.Atomic):
                 outputs.append(stmt.array)
             elif isinstance(stmt, ir.Exit):
-                outputs.append(stmt.label)  # whether it is taken governs all that the label holds
+                outputs.append(stmt.label)  # whether it is taken governs what it would skip
             for node in inputs:
                 self._edges[node].update(output for output in outputs if output is not None)
             for inner in walk.bodies(stmt):
-                self.body(inner, [*inputs, stmt.label] if isinstance(stmt, ir.Labelled) else inputs)
+                repeats = isinstance(stmt, ir.Loop | ir.For)
+                self.body(inner, [*inputs, *walk.escapes(inner)] if repeats else inputs)
+            control = list(dict.fromkeys([*control, *walk.escapes([stmt])]))
 
     def reach(self, roots: list[_Node]) -> set[_Node]:
         reached, pending = set(roots), list(roots)

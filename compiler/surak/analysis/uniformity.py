@@ -36,19 +36,39 @@ class Group:
 
     id_shape: Callable[[ir.Id], Shape]
     changing: frozenset[ir.Array]  # arrays in which two threads may find one element different
+    in_one_subgroup: bool
+
+
+def _own(id_: ir.Id) -> Varying:
+    return Varying(id_.pos, "each thread has its own id")
 
 
 def block_group(block: ir.Dims, changing: frozenset[ir.Array]) -> Group:
     def id_shape(id_: ir.Id) -> Shape:
-        differs = id_.kind in THREAD_IDS and block[id_.axis] > 1
-        return Varying(id_.pos, "each thread has its own id") if differs else 0
+        along_an_axis = id_.kind in THREAD_IDS and block[id_.axis] > 1
+        return _own(id_) if along_an_axis or id_.kind in ("lane_id", "subgroup_id") else 0
 
-    return Group(id_shape, changing)
+    return Group(id_shape, changing, False)
 
 
-def lane_group(axis: int) -> Group:
-    """Neighbours along one axis. They make a load together, so one address gives one value."""
-    return Group(lambda id_: int(id_.kind in THREAD_IDS and id_.axis == axis), frozenset())
+def subgroup(block: ir.Dims, changing: frozenset[ir.Array]) -> Group:
+    """A subgroup of any size."""
+    in_block = block_group(block, changing).id_shape
+    return Group(lambda id_: 0 if id_.kind == "subgroup_id" else in_block(id_), changing, True)
+
+
+def lane_group(axis: int | None) -> Group:
+    """Neighbours along one axis, or with None, threads that run on from one row into the next.
+
+    They make a load together, so one address gives them one value.
+    """
+
+    def id_shape(id_: ir.Id) -> Shape:
+        if id_.kind in THREAD_IDS:
+            return _own(id_) if axis is None else int(id_.axis == axis)
+        return int(id_.kind == "lane_id")
+
+    return Group(id_shape, frozenset(), True)
 
 
 @dataclass(frozen=True)
@@ -63,7 +83,7 @@ class Split:
 @dataclass
 class Uniformity:
     split: dict[ir.Label, Split] = field(default_factory=dict)  # labels reached at several times
-    apart: dict[ir.Stmt, Split] = field(default_factory=dict)  # barriers and exits that some miss
+    apart: dict[ir.Stmt, Split] = field(default_factory=dict)  # where only some threads may be
     entry: dict[ir.Label, dict[ir.Var, Shape]] = field(default_factory=dict)  # a loop's is its head
     after: dict[ir.Label, dict[ir.Var, Shape]] = field(default_factory=dict)
     indices: dict[ir.Access, list[Shape]] = field(default_factory=dict)
@@ -191,7 +211,7 @@ class _Analysis:
     def _stmt(self, stmt: ir.Stmt, state: _State, depth: int) -> _State | None:
         if isinstance(stmt, ir.If | ir.Labelled):
             return self._nested(stmt, state, depth + 1)
-        if isinstance(stmt, ir.Barrier | ir.Exit) and state.apart:
+        if isinstance(stmt, ir.Barrier | ir.Subgroup | ir.Exit) and state.apart:
             self.result.apart[stmt] = state.apart[max(state.apart)]
         if isinstance(stmt, ir.Exit):
             self._exit(stmt.label, state, stmt.pos)
@@ -211,6 +231,11 @@ class _Analysis:
             return self.shape(stmt.value, state)
         if isinstance(stmt, ir.Atomic):
             return Varying(stmt.pos, "each thread gets its own result from an atomic")
+        if isinstance(stmt, ir.Subgroup) and self._group.in_one_subgroup:
+            is_shuffle = stmt.name.startswith("shuffle")  # which may give each lane its own value
+            return (is_shuffle and self._difference(stmt.args[:1], state, stmt.pos)) or 0
+        if isinstance(stmt, ir.Subgroup):
+            return Varying(stmt.pos, "each subgroup gets its own result")
         if difference := self._difference(walk.operands(stmt), state, stmt.pos):
             return difference
         if isinstance(stmt, ir.Load) and stmt.array.space == "local":

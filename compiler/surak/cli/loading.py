@@ -3,6 +3,7 @@
 import contextlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -17,7 +18,7 @@ class BadInput(Exception):
 
 def load_kernel(reference: str) -> surak.Kernel:
     file, _, name = reference.rpartition(":")
-    if not file or not name or Path(reference).is_file():
+    if not file or not name or os.path.isfile(reference):
         raise BadInput(f"{reference!r} does not name a kernel; write FILE:KERNEL")
     module = _import(Path(file))
     found: object = module
@@ -33,7 +34,7 @@ def load_kernel(reference: str) -> surak.Kernel:
 
 def _import(path: Path) -> ModuleType:
     """Import a file as Python would run it, but not as __main__, and with its prints on stderr."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise BadInput(f"there is no file {path}")
     loader = importlib.machinery.SourceFileLoader("kernels_from_file", str(path))
     spec = importlib.util.spec_from_file_location(loader.name, path, loader=loader)

@@ -16,6 +16,7 @@ class DeviceInfo:
     name: str
     description: str
     exact: bool
+    subgroup_size: int
 
     def __str__(self) -> str:
         return self.name

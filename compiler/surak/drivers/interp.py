@@ -8,22 +8,31 @@ from surak import interp, limits
 from surak.drivers.base import Cached, DeviceInfo
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Kernel
+from surak.ir.ops import MAX_SUBGROUP
 from surak.ir.variant import Variant
+
+USUAL_SUBGROUP = 32
+CHOICES = {f"subgroup={1 << k}": 1 << k for k in range(MAX_SUBGROUP.bit_length())}
 
 
 @dataclass(frozen=True)
 class _Program:
     kernel: Kernel
+    subgroup_size: int
     shortcut: None = None
 
     def run(self, geometry: Geometry, args: Sequence[Any]) -> None:
         with limits.room_to_recurse():
-            interp.run(self.kernel, geometry, args)
+            interp.run(self.kernel, geometry, args, self.subgroup_size)
 
 
-def info() -> DeviceInfo:
-    return DeviceInfo("interp", "the reference interpreter; finds races and unwritten reads", True)
+@dataclass(frozen=True)
+class Interpreter:
+    subgroup_size: int
 
+    def info(self) -> DeviceInfo:
+        description = "the reference interpreter; finds races and unwritten reads"
+        return DeviceInfo("interp", description, True, self.subgroup_size)
 
-def load(kernel: Kernel, variant: Variant, cached: Cached) -> _Program:
-    return _Program(kernel)
+    def load(self, kernel: Kernel, variant: Variant, cached: Cached) -> _Program:
+        return _Program(kernel, self.subgroup_size)

@@ -4,29 +4,33 @@ import functools
 import importlib
 import typing
 
+from surak import forking
+from surak.drivers import interp
 from surak.drivers.base import Device, DeviceInfo
 from surak.errors import LaunchError, Refusal
 from surak.position import calling_line
 
-_MODULES = {"interp": "surak.drivers.interp", "cpu": "surak.drivers.cpu"}
+_NAMES = ("interp", "cpu")
 _UNIMPLEMENTED = ("cuda", "cuda-c", "hip", "opencl", "vulkan", "webgpu", "metal")
 _DEFAULT = "cpu"
 
 
 def devices() -> list[DeviceInfo]:
     """The devices that can run a kernel on this machine."""
-    return [device(name).info() for name in _MODULES]
+    with forking.COMPILING:
+        return [device(name).info() for name in _NAMES]
 
 
 def canonical(requested: object) -> str:
     """The name of the device that `device=` or SURAK_DEVICE asks for."""
-    if isinstance(requested, DeviceInfo):
-        return requested.name
-    name, _, number = ("" if requested is None else str(requested)).partition(":")
-    name = _DEFAULT if name in ("", "best") else name
-    if name in _MODULES and number in ("", "0"):
+    text = "" if requested is None else str(requested)
+    name, _, which = text.partition(":")
+    name = _DEFAULT if not text or name == "best" else name
+    if name in _NAMES and which in ("", "0"):
         return name
-    remedy = f"Use one of {', '.join(_MODULES)} or best, in device= or SURAK_DEVICE."
+    if name == "interp" and which in interp.CHOICES:
+        return text
+    remedy = f"Name {', '.join(_NAMES)}, interp:subgroup=N or best, in device= or SURAK_DEVICE."
     if name in _UNIMPLEMENTED:
         raise Refusal(f"the device `{name}` is not implemented yet", calling_line(), remedy)
     raise LaunchError(f"there is no device {requested!r}", calling_line(), remedy)
@@ -34,4 +38,7 @@ def canonical(requested: object) -> str:
 
 @functools.cache
 def device(name: str) -> Device:
-    return typing.cast(Device, importlib.import_module(_MODULES[name]))
+    if name.startswith("interp"):
+        return interp.Interpreter(interp.CHOICES.get(name.partition(":")[2], interp.USUAL_SUBGROUP))
+    with forking.COMPILING:
+        return typing.cast(Device, importlib.import_module(f"surak.drivers.{name}"))

@@ -4,13 +4,14 @@ import ast
 from typing import TypeVar
 
 from surak.errors import CompileError
-from surak.frontend import annotations
-from surak.frontend.annotations import Annotation, ArrayOf
+from surak.frontend import aggregates, annotations
+from surak.frontend.annotations import Annotation, ArrayOf, Names
 from surak.frontend.captures import MISSING
-from surak.frontend.draft import Binding, Draft, Scope
+from surak.frontend.draft import Binding, Draft, Scope, Widened
 from surak.frontend.infer import Hole
-from surak.frontend.values import Static, Value, describe, is_scalar, of_python
+from surak.frontend.values import Compound, Static, Value, describe, is_literal, is_scalar, of_type
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
 from surak.ir.types import Type
 from surak.position import Pos
 
@@ -25,7 +26,7 @@ def look_up(draft: Draft, node: ast.Name) -> Value:
                 f"Give `{name}` a value on every path, for example before the `if` or the loop.",
             )
         return scope.names[name]
-    value = draft.captures.name(scope.source.definition.function, name)
+    value = draft.captures.name(scope.source.definition.function, scope.source.mangled(name))
     if value is MISSING:
         raise draft.error(
             f"the name `{name}` is not defined",
@@ -34,7 +35,7 @@ def look_up(draft: Draft, node: ast.Name) -> Value:
         )
     if isinstance(value, TypeVar) and value in scope.type_variables:
         return Static(scope.type_variables[value])
-    return of_python(value)
+    return aggregates.lift(draft, value, draft.pos(node))
 
 
 def assign(draft: Draft, name: str, value: Value, pos: Pos) -> None:
@@ -50,28 +51,43 @@ def assign(draft: Draft, name: str, value: Value, pos: Pos) -> None:
 
 def note_constant(draft: Draft, scope: Scope, name: str) -> None:
     """Remember the value just assigned, if the name is assigned nowhere else."""
-    if isinstance(scope.names[name], ir.Var) and scope.source.stores[name] == 1:
+    if isinstance(scope.names[name], ir.Var) and scope.is_assigned_once(name):
         last = draft.out[-1]
         assert isinstance(last, ir.Assign)
-        draft.constants[last.target] = last.value
+        draft.note_constant(last.target, last.value)
 
 
 def slot(draft: Draft, name: str, value: Value, pos: Pos, *, named: bool) -> Value:
     """Somewhere to keep values like this one: a variable for each scalar, and all else as it is."""
     if isinstance(value, tuple):
-        return tuple(slot(draft, name, item, pos, named=named) for item in value)
+        draft.spend(pos, len(value))
+        parts = enumerate(value)
+        return tuple(slot(draft, f"{name}[{k}]", item, pos, named=named) for k, item in parts)
+    if isinstance(value, Compound):
+        held = typed_slot(name, draft.unions.get((name, pos), value.type), pos)
+        assert isinstance(held, Compound)
+        draft.open_slots[held] = name, pos
+        return held
     if is_scalar(value):
         return ir.Var(name, draft.solver.variable() if named else draft.solver.hole(), pos)
     return value
 
 
+def typed_slot(name: str, type_: Type, pos: Pos) -> Value:
+    return of_type(type_, lambda path, scalar: ir.Var(name + path, scalar, pos))
+
+
 def fill(draft: Draft, held: Value, value: Value, name: str, pos: Pos, *, first: bool) -> None:
+    parts = aggregates.items(draft, value, pos) if isinstance(held, tuple) else None
     if isinstance(held, ir.Var) and is_scalar(value):
         scalar = draft.scalar(value, pos)
         draft.bindings.append(Binding(held, scalar.type, first, pos))
         draft.emit(ir.Assign(held, draft.convert(scalar, held.type, pos), pos))
-    elif isinstance(held, tuple) and isinstance(value, tuple) and len(held) == len(value):
-        for part, item in zip(held, [snapshot(draft, item, pos) for item in value], strict=True):
+    elif isinstance(held, Compound):
+        _widen(draft, held, value, pos)
+        draft.copy(held, aggregates.conform(draft, value, held.type, pos), pos)
+    elif isinstance(held, tuple) and parts is not None and len(held) == len(parts):
+        for part, item in zip(held, [draft.snapshot(item, pos) for item in parts], strict=True):
             fill(draft, part, item, name, pos, first=first)
     elif not _same_object(held, value):
         raise CompileError(
@@ -81,15 +97,17 @@ def fill(draft: Draft, held: Value, value: Value, name: str, pos: Pos, *, first:
         )
 
 
+def _widen(draft: Draft, held: Compound, value: Value, pos: Pos) -> None:
+    """A variable with no annotation that is given two kinds of record holds their union."""
+    if held in draft.open_slots and isinstance(value, Compound):
+        common = aggregates.common_type(held.type, value.type, pos)
+        if common is not held.type:
+            draft.unions[draft.open_slots[held]] = common
+            raise Widened
+
+
 def _same_object(a: Value, b: Value) -> bool:
     return a is b or (isinstance(a, Static) and isinstance(b, Static) and a.value is b.value)
-
-
-def snapshot(draft: Draft, value: Value, pos: Pos) -> Value:
-    """The value as it is now, whatever is assigned next."""
-    if isinstance(value, tuple):
-        return tuple(snapshot(draft, item, pos) for item in value)
-    return draft.temporary(value, pos) if isinstance(value, ir.Var | ir.Op) else value
 
 
 def annotated_slot(
@@ -97,13 +115,16 @@ def annotated_slot(
 ) -> Value:
     """A slot for the value that has the annotated type."""
     if annotation is None:
-        return slot(draft, name, value, pos, named=scope.source.stores[name] > 1)
+        return slot(draft, name, value, pos, named=name in scope.source.stores)
     if isinstance(annotation, Type | TypeVar):
-        draft.scalar(value, pos)
-        return ir.Var(name, _instance(draft, scope, annotation), pos)
+        type_ = _instance(draft, scope, annotation, value)
+        if not isinstance(type_, Aggregate):
+            draft.scalar(value, pos)
+        return typed_slot(name, type_, pos)
     if isinstance(annotation, tuple):
-        if isinstance(value, tuple) and len(value) == len(annotation):
-            pairs = zip(annotation, value, strict=True)
+        parts = aggregates.items(draft, value, pos)
+        if parts is not None and len(parts) == len(annotation):
+            pairs = zip(annotation, parts, strict=True)
             return tuple(annotated_slot(draft, scope, name, a, item, pos) for a, item in pairs)
         wanted = f"a tuple of {len(annotation)}"
     else:
@@ -125,11 +146,12 @@ def _array_type(rank: int, element: object) -> str:
     return f"Array{rank if rank > 1 else ''}" + (f"[{element}]" if element else "")
 
 
-def _instance(draft: Draft, scope: Scope, annotation: Type | TypeVar) -> Type:
+def _instance(draft: Draft, scope: Scope, annotation: Type | TypeVar, value: Value) -> Type:
     if isinstance(annotation, Type):
         return annotation
     if annotation not in scope.type_variables:
-        scope.type_variables[annotation] = draft.solver.hole()
+        open_type = draft.solver.variable() if is_literal(value) else draft.solver.hole()
+        scope.type_variables[annotation] = value.type if isinstance(value, Compound) else open_type
     return scope.type_variables[annotation]
 
 
@@ -144,14 +166,14 @@ def _array_matches(scope: Scope, annotation: ArrayOf, array: ir.Array) -> bool:
 def declare(draft: Draft, name: str, annotation: ast.expr, value: Value | None) -> None:
     """`name: T`, which fixes the type of a variable that has none yet."""
     scope, pos = draft.scope, draft.pos(annotation)
-    wanted = annotations.read(ast.unparse(annotation), scope.source, pos)
+    wanted = annotations.read(ast.unparse(annotation), Names.of(scope.source, draft.captures), pos)
     if value is None and not isinstance(wanted, Type | TypeVar):
         return
     held = annotated_slot(
         draft, scope, name, wanted, Static(False) if value is None else value, pos
     )
     earlier = scope.names.setdefault(name, held)
-    if isinstance(held, ir.Var) and getattr(earlier, "type", None) is not held.type:
+    if isinstance(held, ir.Var | Compound) and getattr(earlier, "type", None) is not held.type:
         raise CompileError(
             f"`{name}` is annotated after it has been given a type",
             pos,

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from surak.ir.nodes import exact_text
+
 MISSING: Any = object()
 
 _FIXED_MODULES = ("surak", "math", "numpy", "builtins")
@@ -32,7 +34,7 @@ class Captures:
     def attribute(self, owner: object, name: str) -> Any:
         if isinstance(owner, ModuleType) and owner.__name__.partition(".")[0] in _FIXED_MODULES:
             return getattr(owner, name, MISSING)
-        return self._read((id(owner), ".", name), partial(getattr, owner, name, MISSING))
+        return self._read((id(owner), ".", name), partial(_attribute, owner, name))
 
     def entry(self, owner: dict[Any, Any], key: object) -> Any:
         return self._read((id(owner), "[", key), partial(owner.get, key, MISSING))
@@ -59,11 +61,18 @@ def _contents(cell: CellType) -> object:
         return MISSING
 
 
+def _attribute(owner: object, name: str) -> object:
+    try:
+        return getattr(owner, name)
+    except Exception:  # a property may raise anything, and it is the user's to report
+        return MISSING
+
+
 def _alike(a: object, b: object) -> bool:
     if type(a) is not type(b):
         return False
     if isinstance(a, tuple) and isinstance(b, tuple):
         return len(a) == len(b) and all(map(_alike, a, b))
     if isinstance(a, float | np.floating):
-        return repr(a) == repr(b)  # tells 0.0 from -0.0
+        return exact_text(float(a)) == exact_text(float(b))  # type: ignore[arg-type]
     return a is b or (isinstance(a, int | str | np.integer) and bool(a == b))

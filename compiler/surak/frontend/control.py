@@ -4,10 +4,10 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from surak.frontend import bindings, expressions, operators, patterns, statements
+from surak.frontend import bindings, exhaustive, expressions, operators, patterns, statements
 from surak.frontend.draft import Assigned, Draft, Target, meet
 from surak.frontend.infer import Open
-from surak.frontend.values import TEMPORARY, Static, Value
+from surak.frontend.values import TEMPORARY, Static, Value, is_scalar, leaves
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.messages import message
@@ -23,9 +23,7 @@ def jump(draft: Draft, target: Target, pos: Pos) -> None:
     draft.scope.assigned = None
 
 
-def _branch(
-    draft: Draft, test: ir.Expr | bool, then: _Action, otherwise: _Action, pos: Pos
-) -> None:
+def branch(draft: Draft, test: ir.Expr | bool, then: _Action, otherwise: _Action, pos: Pos) -> None:
     """A branch that a constant rules out is not compiled, as Python would not run it."""
     if isinstance(test, bool):
         (then if test else otherwise)()
@@ -44,7 +42,7 @@ def _branch(
     draft.emit(ir.If(test, bodies[0], bodies[1], pos))
 
 
-def _block(draft: Draft, target: Target, action: _Action, pos: Pos) -> None:
+def block(draft: Draft, target: Target, action: _Action, pos: Pos) -> None:
     """Run an action that may jump to its own end."""
     with draft.aside() as body:
         action()
@@ -58,13 +56,13 @@ def _nothing() -> None:
 
 def if_statement(draft: Draft, node: ast.If) -> None:
     then, otherwise = (partial(statements.body, draft, part) for part in (node.body, node.orelse))
-    _branch(draft, expressions.condition(draft, node.test), then, otherwise, draft.pos(node.test))
+    branch(draft, expressions.condition(draft, node.test), then, otherwise, draft.pos(node.test))
 
 
 def _loop_body(draft: Draft, node: ast.While | ast.For, breaks: Target) -> None:
     continues = Target(ir.Label("continue"))
     draft.scope.loops.append((breaks, continues))
-    _block(draft, continues, partial(statements.body, draft, node.body), draft.pos(node))
+    block(draft, continues, partial(statements.body, draft, node.body), draft.pos(node))
     draft.scope.loops.pop()
 
 
@@ -82,7 +80,7 @@ def _with_else(
         loop(done, breaks)
         statements.body(draft, node.orelse)
 
-    _block(draft, breaks, both, draft.pos(node))
+    block(draft, breaks, both, draft.pos(node))
 
 
 def while_loop(draft: Draft, node: ast.While) -> None:
@@ -91,7 +89,7 @@ def while_loop(draft: Draft, node: ast.While) -> None:
         with draft.aside() as body:
             test = expressions.condition(draft, node.test)
             stop = not test if isinstance(test, bool) else build.negate(test)
-            _branch(draft, stop, partial(jump, draft, done, pos), _nothing, pos)
+            branch(draft, stop, partial(jump, draft, done, pos), _nothing, pos)
             _loop_body(draft, node, breaks)
         draft.emit(ir.Loop(done.label, tuple(body), pos))
         draft.scope.assigned = meet(done.arrivals)
@@ -153,15 +151,16 @@ def _carry_out(draft: Draft, before: Assigned, after: Assigned, pos: Pos) -> Ass
     if before is None or after is None:
         return before
     introduced = {name: draft.scope.names[name] for name in sorted(after - before)}
-    variables = {name: var for name, var in introduced.items() if isinstance(var, ir.Var)}
-    for var in variables.values():
+    plain = [name for name, held in introduced.items() if all(map(is_scalar, leaves(held)))]
+    for var in [leaf for name in plain for leaf in leaves(introduced[name])]:
+        assert isinstance(var, ir.Var)
         draft.emit(ir.Assign(var, ir.Op("cast", (build.FALSE,), var.type, pos), pos))
-    return before.union(variables)
+    return before.union(plain)
 
 
 def match_statement(draft: Draft, node: ast.Match) -> None:
     pos = draft.pos(node.subject)
-    subject = bindings.snapshot(draft, expressions.value(draft, node.subject), pos)
+    subject = draft.snapshot(expressions.value(draft, node.subject), pos)
     matched = Target(ir.Label("match"))
 
     def run(case: ast.match_case) -> None:
@@ -173,13 +172,14 @@ def match_statement(draft: Draft, node: ast.Match) -> None:
         for name, value, where in captured:
             bindings.assign(draft, name, value, where)
         guard = True if case.guard is None else expressions.condition(draft, case.guard)
-        _branch(draft, guard, partial(run, case), _nothing, draft.pos(case.guard or case.pattern))
+        branch(draft, guard, partial(run, case), _nothing, draft.pos(case.guard or case.pattern))
 
     def cases() -> None:
+        last = exhaustive.last_needed(draft, node, subject)
         for case in node.cases:
             if draft.scope.assigned is not None:
                 captured: patterns.Captured = []
                 test = patterns.test(draft, case.pattern, subject, captured)
-                _branch(draft, test, partial(enter, case, captured), _nothing, pos)
+                branch(draft, case is last or test, partial(enter, case, captured), _nothing, pos)
 
-    _block(draft, matched, cases, pos)
+    block(draft, matched, cases, pos)

@@ -8,16 +8,34 @@ from typing import TypeVar
 
 from surak import limits
 from surak.errors import CompileError
+from surak.frontend import known
 from surak.frontend.captures import Captures
-from surak.frontend.infer import Solver
+from surak.frontend.infer import Hole, Solver
 from surak.frontend.source import Source
-from surak.frontend.values import TEMPORARY, Static, Value, describe, is_literal
+from surak.frontend.values import (
+    TEMPORARY,
+    Compound,
+    Static,
+    Value,
+    describe,
+    is_literal,
+    leaves,
+    map_leaves,
+)
 from surak.ir import nodes as ir
-from surak.ir.types import BOOL, I32, Type
+from surak.ir.layout import Aggregate
+from surak.ir.types import BOOL, F16, I32, Type
 from surak.position import Pos
 
 Assigned = frozenset[str] | None
 """The names that are assigned on every path to a point; None where no path leads."""
+
+Unions = dict[tuple[str, Pos], Aggregate]
+"""The variables that an earlier walk found to hold several kinds of record, and their types."""
+
+
+class Widened(Exception):
+    """`Unions` has grown, so the walk must start again."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,11 @@ class Scope:
     result: Value | None = None
     declared: set[ir.Array] = field(default_factory=set)
     type_variables: dict[TypeVar, Type] = field(default_factory=dict)
+    again: Target | None = None  # the start of a helper whose tail calls are a loop
+    tail_calls: frozenset[ast.AST] = frozenset()
+
+    def is_assigned_once(self, name: str) -> bool:
+        return self.source.stores[name] <= 1 and self.again is None
 
 
 @dataclass(frozen=True)
@@ -70,7 +93,9 @@ def meet(arrivals: list[Assigned]) -> Assigned:
 
 
 class Draft:
-    def __init__(self, source: Source, options: Options, captures: Captures) -> None:
+    def __init__(
+        self, source: Source, options: Options, captures: Captures, unions: Unions
+    ) -> None:
         self.options = options
         self.captures = captures
         self.solver = Solver()
@@ -79,6 +104,12 @@ class Draft:
         self.bindings: list[Binding] = []
         self.constants: dict[ir.Var, ir.Expr] = {}  # variables that are assigned in one place only
         self.array_names: dict[Pos, str] = {}  # the name that the call at a place is assigned to
+        self.columns: dict[ir.Array, dict[str, ir.Array]] = {}  # of arrays of aggregates, by field
+        self.parameters: list[ir.Var | ir.Array] = []
+        self.natives: dict[object, ir.Function | None] = {}  # None while one is being compiled
+        self.unions = unions
+        self.open_slots: dict[Compound, tuple[str, Pos]] = {}  # those that `unions` may widen
+        self._integers: dict[ir.Var, known.Known] = {}
         self._operations = 0
         self._depth = 0
 
@@ -103,7 +134,7 @@ class Draft:
     @contextmanager
     def inside(self, node: ast.AST) -> Iterator[None]:
         """Count a node against the limits on size and nesting."""
-        self.spend(node)
+        self.spend(self.pos(node))
         self._depth += 1
         if self._depth > limits.NESTING:
             raise self.error(
@@ -116,14 +147,15 @@ class Draft:
         finally:
             self._depth -= 1
 
-    def spend(self, node: ast.AST, operations: int = 1) -> None:
+    def spend(self, pos: Pos, operations: int = 1) -> None:
         self._operations += operations
         if self._operations > limits.KERNEL_OPERATIONS:
-            raise self.error(
+            raise CompileError(
                 f"the kernel has more than {limits.KERNEL_OPERATIONS} statements and operations, "
                 "with its helpers inlined",
-                node,
-                "Turn repeated code into a loop, or split the work over several kernels.",
+                pos,
+                "Turn repeated code into a loop, lower the `depth` of a recursive helper, or split "
+                "the work over several kernels.",
             )
 
     def scalar(self, value: Value, pos: Pos) -> ir.Expr:
@@ -137,21 +169,52 @@ class Draft:
         remedy = "A kernel computes with numbers and bools."
         if isinstance(value, ir.Array | tuple):
             remedy = "Index it to get one element."
+        elif isinstance(value, Compound):
+            remedy = "Name one of its fields or items."
         elif "NumPy array" in describe(value):
             remedy = "Pass the array as an argument, and index it."
         raise CompileError(f"a scalar is needed here, not {describe(value)}", pos, remedy)
 
     def convert(self, value: ir.Expr, type_: Type, pos: Pos) -> ir.Expr:
         """An implicit conversion, which `resolve` will allow or refuse."""
+        if type_ is F16 and isinstance(value, ir.Const) and isinstance(value.type, Hole):
+            return ir.Const(
+                value.value, F16, pos
+            )  # no open type ever becomes f16, but a literal can
         self.solver.flow(value.type, type_)
         return value if value.type is type_ else ir.Op("convert", (value,), type_, pos)
 
     def temporary(self, value: ir.Expr, pos: Pos) -> ir.Var:
         var = ir.Var(TEMPORARY, value.type, pos)
-        self.constants[var] = value
+        self.note_constant(var, value)
         self.emit(ir.Assign(var, value, pos))
         return var
+
+    def note_constant(self, var: ir.Var, value: ir.Expr) -> None:
+        """Remember the one assignment that a variable has."""
+        self.constants[var] = value
+        if (number := self.known_integer(value)) is not None:
+            self._integers[var] = number
+
+    def known_integer(self, value: ir.Expr) -> known.Known | None:
+        return known.evaluate(value, self._integers)
 
     def shared(self, value: ir.Expr, pos: Pos) -> ir.Expr:
         """The value in a form that may be mentioned twice without doubling in size."""
         return self.temporary(value, pos) if isinstance(value, ir.Op) else value
+
+    def snapshot(self, value: Value, pos: Pos) -> Value:
+        """The value as it is now, whatever is assigned next."""
+
+        def keep(leaf: Value) -> Value:
+            return self.temporary(leaf, pos) if isinstance(leaf, ir.Var | ir.Op) else leaf
+
+        return map_leaves(value, keep)
+
+    def copy(self, held: Value, value: Value, pos: Pos) -> None:
+        """Assign every scalar of a value, all at once, to variables of the very same types."""
+        pairs = [(a, b) for a, b in zip(leaves(held), leaves(value), strict=True) if a is not b]
+        self.spend(pos, len(pairs))
+        for var, new in [(a, self.snapshot(b, pos) if len(pairs) > 1 else b) for a, b in pairs]:
+            assert isinstance(var, ir.Var)
+            self.emit(ir.Assign(var, self.scalar(new, pos), pos))

@@ -1,19 +1,20 @@
 """Python expressions."""
 
 import ast
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeGuard
 
-from surak.frontend import bindings, calls, indexing, operators
-from surak.frontend.captures import MISSING
+from surak.frontend import aggregates, bindings, calls, operators, places
 from surak.frontend.draft import Draft
 from surak.frontend.unsupported import unsupported
-from surak.frontend.values import TEMPORARY, Static, Value, describe, is_literal, of_python
+from surak.frontend.values import TEMPORARY, Compound, Static, Value, is_literal
 from surak.ir import build
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
 from surak.ir.types import BOOL
-from surak.lang.intrinsics import Axes
 from surak.position import Pos
 
 _CHAIN = 24  # operations of `a + b + c + ...` to a statement, so that no tree grows deep
@@ -24,6 +25,8 @@ def value(draft: Draft, node: ast.expr) -> Value:
         return Static(node.value)
     if isinstance(node, ast.Name):
         return bindings.look_up(draft, node)
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return places.locate(draft, node).get()
     handler = _HANDLERS.get(type(node))
     if handler is None:
         raise unsupported(node, draft.pos(node))
@@ -54,6 +57,7 @@ def connect(
     draft: Draft, is_and: bool, tests: Sequence[Callable[..., ir.Expr | bool]], pos: Pos
 ) -> ir.Expr | bool:
     """Short-circuit `and` or `or` over conditions, each evaluated only if it is reached."""
+    draft.spend(pos, max(0, len(tests) - 2))
     result: ir.Expr | bool = is_and
     for count, test in enumerate(tests, 1):
         if isinstance(result, bool):
@@ -84,7 +88,7 @@ def _binary(draft: Draft, node: ast.BinOp) -> Value:
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    draft.spend(node, len(chain) - 1)
+    draft.spend(draft.pos(node), len(chain) - 1)
     result = value(draft, chain[-1].left)
     for count, link in enumerate(reversed(chain), 1):
         result = binary(draft, link.op, result, value(draft, link.right), link)
@@ -134,17 +138,26 @@ def _compare(draft: Draft, node: ast.Compare) -> Value:
 def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) -> ir.Expr | bool:
     negated = isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
     test: ir.Expr | bool
-    if isinstance(op, ast.In | ast.NotIn) and (options := indexing.items(draft, right)) is not None:
+    if (
+        isinstance(op, ast.In | ast.NotIn)
+        and (options := aggregates.items(draft, right, pos)) is not None
+    ):
         sought = draft.shared(left, pos) if isinstance(left, ir.Op) else left
         tests = [lambda o=o: compare(draft, ast.Eq(), sought, o, pos) for o in options]
         test = connect(draft, False, tests, pos)
     elif isinstance(op, ast.Is | ast.IsNot) and isinstance(right, Static) and right.value is None:
         test = isinstance(left, Static) and left.value is None
-    elif isinstance(op, ast.Eq | ast.NotEq) and (pairs := _paired(draft, left, right)):
+    elif isinstance(op, ast.Eq | ast.NotEq) and _is_record(left) and _is_record(right):
+        test = _same_record(draft, left, right, pos)
+    elif isinstance(op, ast.Eq | ast.NotEq) and (pairs := _paired(draft, left, right, pos)):
         tests = [lambda p=p: compare(draft, ast.Eq(), p[0], p[1], pos) for p in pairs]
         test = connect(draft, True, tests, pos)
-    elif isinstance(op, ast.Eq | ast.NotEq) and _is_text(left) and _is_text(right):
-        test = vars(left) == vars(right)
+    elif (
+        isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
+        and _is_name(left)
+        and _is_name(right)
+    ):
+        test = bool(left.value == right.value)
     elif type(op) in operators.COMPARISONS:
         name = operators.COMPARISONS[type(op)]
         return truth(draft, operators.apply(draft, name, (left, right), pos), pos)
@@ -155,16 +168,33 @@ def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) ->
     return not test if isinstance(test, bool) else build.negate(test)
 
 
-def _is_text(thing: Value) -> bool:
-    return isinstance(thing, Static) and isinstance(thing.value, str)
+def _is_record(thing: Value) -> TypeGuard[Compound]:
+    return isinstance(thing, Compound) and bool(thing.type.cases)
 
 
-def _paired(draft: Draft, left: Value, right: Value) -> list[tuple[Value, Value]]:
+def _same_record(draft: Draft, left: Compound, right: Compound, pos: Pos) -> ir.Expr | bool:
+    """Whether two records or variants are one case with equal fields, as dataclasses compare."""
+    a, b = aggregates.cases(left), aggregates.cases(right)
+
+    def both_are(case: Aggregate) -> ir.Expr | bool:
+        fields = partial(compare, draft, ast.Eq(), a[case][1].parts, b[case][1].parts, pos)
+        return connect(draft, True, [lambda: a[case][0], lambda: b[case][0], fields], pos)
+
+    return connect(draft, False, [partial(both_are, case) for case in a if case in b], pos)
+
+
+def _is_name(thing: Value) -> TypeGuard[Static]:
+    """Whether a constant is only good for telling apart from others."""
+    return isinstance(thing, Static) and isinstance(thing.value, str | enum.Enum | type | None)
+
+
+def _paired(draft: Draft, left: Value, right: Value, pos: Pos) -> list[tuple[Value, Value]]:
     """The items of two tuples side by side. Tuples of unlike lengths give one unlike pair."""
-    a, b = indexing.items(draft, left), indexing.items(draft, right)
+    a, b = aggregates.items(draft, left, pos), aggregates.items(draft, right, pos)
     if a is None or b is None:
         return []
-    return list(zip(a, b, strict=True)) if len(a) == len(b) else [(Static(0), Static(1))]
+    is_alike = len(a) == len(b)
+    return (is_alike and list(zip(a, b, strict=True))) or [(Static(True), Static(is_alike))]
 
 
 @dataclass(frozen=True)
@@ -179,7 +209,7 @@ def _arm(draft: Draft, evaluate: Callable[[], Value]) -> _Arm:
 
 
 def _choose(draft: Draft, test: ir.Expr, yes: _Arm, no: _Arm, pos: Pos) -> Value:
-    if yes.effects or no.effects or isinstance(yes.value, tuple):
+    if yes.effects or no.effects:
         held = bindings.slot(draft, TEMPORARY, yes.value, pos, named=False)
         bodies = []
         for arm in (yes, no):
@@ -188,9 +218,7 @@ def _choose(draft: Draft, test: ir.Expr, yes: _Arm, no: _Arm, pos: Pos) -> Value
             bodies.append((*arm.effects, *ending))
         draft.emit(ir.If(test, bodies[0], bodies[1], pos))
         return held
-    type_ = draft.solver.hole()
-    a, b = (draft.convert(draft.scalar(arm.value, pos), type_, pos) for arm in (yes, no))
-    return ir.Op("select", (test, a, b), type_, pos)
+    return aggregates.select(draft, test, yes.value, no.value, pos)
 
 
 def _conditional(draft: Draft, node: ast.IfExp) -> Value:
@@ -207,6 +235,7 @@ def _boolean(draft: Draft, node: ast.BoolOp) -> Value:
     pos, is_and = draft.pos(node), isinstance(node.op, ast.And)
     result = value(draft, node.values[0])
     for part in node.values[1:]:
+        draft.spend(pos, 2)
         if isinstance(result, ir.Op):
             result = draft.temporary(result, pos)
         test = truth(draft, result, pos)
@@ -218,30 +247,8 @@ def _boolean(draft: Draft, node: ast.BoolOp) -> Value:
     return result
 
 
-def _attribute(draft: Draft, node: ast.Attribute) -> Value:
-    owner, name, pos = value(draft, node.value), node.attr, draft.pos(node)
-    if isinstance(owner, ir.Array):
-        return indexing.array_attribute(draft, owner, name, pos)
-    remedy = "Only arrays, ids and constants from outside the kernel have attributes."
-    if isinstance(owner, Static) and isinstance(owner.value, Axes):
-        if name in ("x", "y", "z"):
-            return ir.Id(owner.value.name, "xyz".index(name), draft.options.index_type, pos)  # type: ignore[arg-type]
-        remedy = "An id has .x, .y and .z."
-    elif isinstance(owner, Static):
-        if (found := draft.captures.attribute(owner.value, name)) is not MISSING:
-            return of_python(found)
-        remedy = "Check its spelling. docs/language.md lists what a kernel can use."
-    subject = f"`{draft.pos(node.value).snippet}`" if isinstance(owner, Static) else describe(owner)
-    raise draft.error(f"{subject} has no attribute `{name}`", node, remedy)
-
-
 def _tuple(draft: Draft, node: ast.Tuple) -> Value:
     return tuple(value(draft, item) for item in node.elts)
-
-
-def _subscript(draft: Draft, node: ast.Subscript) -> Value:
-    owner = value(draft, node.value)
-    return indexing.subscript(draft, owner, value(draft, node.slice), draft.pos(node))
 
 
 _HANDLERS: dict[type[ast.expr], Callable[[Draft, Any], Value]] = {
@@ -250,8 +257,6 @@ _HANDLERS: dict[type[ast.expr], Callable[[Draft, Any], Value]] = {
     ast.Compare: _compare,
     ast.BoolOp: _boolean,
     ast.IfExp: _conditional,
-    ast.Attribute: _attribute,
     ast.Tuple: _tuple,
-    ast.Subscript: _subscript,
     ast.Call: lambda draft, node: calls.call(draft, node),
 }

@@ -1,34 +1,22 @@
-"""Subscripts and attributes of arrays and tuples."""
+"""Indices into arrays, tuples and fixed arrays."""
+
+from typing import TypeGuard
 
 from surak.errors import CompileError
-from surak.frontend import operators
-from surak.frontend.captures import MISSING
+from surak.frontend import aggregates, operators
 from surak.frontend.draft import Draft
-from surak.frontend.values import TEMPORARY, Static, Value, describe, of_python
+from surak.frontend.values import Compound, Static, Value, describe
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.messages import message
-from surak.ir.types import BOOL, I64
+from surak.ir.types import I64
 from surak.position import Pos
 
 _TABLE_ITEMS = 256
 
 
-def items(draft: Draft, value: Value) -> tuple[Value, ...] | None:
-    """The items of a tuple, or of a tuple or list from outside the kernel."""
-    if isinstance(value, tuple):
-        return value
-    if isinstance(value, Static) and isinstance(value.value, tuple):
-        return tuple(map(of_python, value.value))
-    if isinstance(value, Static) and isinstance(value.value, list):
-        return tuple(map(of_python, draft.captures.items(value.value)))
-    return None
-
-
 def extent(draft: Draft, array: ir.Array, axis: int, pos: Pos) -> ir.Expr:
-    if array.shape is None:
-        return ir.Extent(array, axis, draft.options.index_type, pos)
-    return ir.Const(array.shape[axis], draft.options.index_type, pos)
+    return ir.length(array, axis, draft.options.index_type, pos)
 
 
 def array_attribute(draft: Draft, array: ir.Array, name: str, pos: Pos) -> Value:
@@ -51,7 +39,7 @@ def array_attribute(draft: Draft, array: ir.Array, name: str, pos: Pos) -> Value
 
 def element_index(draft: Draft, array: ir.Array, index: Value, pos: Pos) -> tuple[ir.Expr, ...]:
     """One expression for each axis."""
-    parts = items(draft, index)
+    parts = aggregates.items(draft, index, pos)
     parts = (index,) if parts is None else parts
     if len(parts) != array.rank:
         example = ", ".join("ijk"[: array.rank])
@@ -61,66 +49,82 @@ def element_index(draft: Draft, array: ir.Array, index: Value, pos: Pos) -> tupl
             pos,
             f"Name one element, as in {array.name}[{example}].",
         )
-    return tuple(_axis_index(draft, array, axis, part, pos) for axis, part in enumerate(parts))
+    lengths = (extent(draft, array, axis, pos) for axis in range(array.rank))
+    return tuple(axis_index(draft, *pair, pos) for pair in zip(parts, lengths, strict=True))
 
 
-def _axis_index(draft: Draft, array: ir.Array, axis: int, index: Value, pos: Pos) -> ir.Expr:
+def _is_written_out(index: Value) -> TypeGuard[Static]:
+    if not (isinstance(index, Static) and type(index.value) is int):
+        return False
+    return abs(index.value) < 2**64 and (index.value >= 0 or not index.was_passed)
+
+
+def axis_index(draft: Draft, index: Value, length: ir.Expr, pos: Pos) -> ir.Expr:
     index_type = draft.options.index_type
-    if isinstance(index, Static) and type(index.value) is int:
+    if _is_written_out(index):
         literal = ir.Const(index.value, index_type, pos)
         if index.value >= 0:
             return literal
-        return ir.Op("add", (extent(draft, array, axis, pos), literal), index_type, pos)
+        at = draft.temporary(ir.Op("add", (length, literal), index_type, pos), pos)
+        cause = "index {} is out of bounds for a length of {}"
+        short = message(cause, (literal, length), pos, "Pass a longer array, or test its length.")
+        draft.emit(ir.Check(build.op("le", 0, at), short, (literal, length), pos))
+        return at
     scalar = draft.scalar(index, pos)
     draft.solver.integral(scalar.type)
     return ir.Op("index", (scalar,), index_type, pos)
 
 
-def load(draft: Draft, array: ir.Array, index: tuple[ir.Expr, ...], pos: Pos) -> ir.Var:
-    var = ir.Var(TEMPORARY, array.type, pos)
-    draft.emit(ir.Load(var, array, index, pos))
-    return var
-
-
 def subscript(draft: Draft, owner: Value, index: Value, pos: Pos) -> Value:
-    if isinstance(owner, ir.Array):
-        return load(draft, owner, element_index(draft, owner, index, pos), pos)
-    if (choices := items(draft, owner)) is not None:
-        return _item(draft, choices, index, pos)
+    """An item of anything but an array in memory."""
+    if (choices := aggregates.items(draft, owner, pos)) is not None:
+        at = _position(draft, index, len(choices), pos)
+        return choices[at] if isinstance(at, int) else _pick(draft, choices, at, 0, pos)
     remedy = "Only arrays and tuples can be indexed."
     if isinstance(owner, Static) and isinstance(owner.value, dict):
-        key = index.value if isinstance(index, Static) else MISSING
+        key = index.value if isinstance(index, Static) else None
         if isinstance(key, int | str) and key in owner.value:
-            return of_python(draft.captures.entry(owner.value, key))
+            return aggregates.lift(draft, draft.captures.entry(owner.value, key), pos)
         remedy = "A dict from outside the kernel takes only a constant key that it holds."
     elif "NumPy array" in describe(owner):
         remedy = "Pass the array as an argument."
     raise CompileError(f"{describe(owner)} cannot be indexed like this", pos, remedy)
 
 
-def _item(draft: Draft, choices: tuple[Value, ...], index: Value, pos: Pos) -> Value:
-    count = len(choices)
-    if isinstance(index, Static) and type(index.value) is int:
+def with_item(draft: Draft, array: Compound, index: Value, new: Value, pos: Pos) -> Value:
+    at = _position(draft, index, len(array.parts), pos)
+    new = draft.snapshot(aggregates.conform(draft, new, array.type.members[0].type, pos), pos)
+    parts = (
+        aggregates.select(
+            draft, at == k if isinstance(at, int) else build.op("eq", at, k), new, old, pos
+        )
+        for k, old in enumerate(array.parts)
+    )
+    return Compound(array.type, tuple(parts))
+
+
+def _position(draft: Draft, index: Value, count: int, pos: Pos) -> int | ir.Expr:
+    """A checked index into something that is not in memory."""
+    if _is_written_out(index):
         if -count <= index.value < count:
-            return choices[index.value]
-        cause = f"index {index.value} is out of range for a tuple of {count}"
+            return int(index.value % count)
+        cause = f"index {index.value} is out of range for {count} items"
         raise CompileError(cause, pos, f"Use an index below {count}.")
     if not 0 < count <= _TABLE_ITEMS:
-        cause = f"only a tuple of 1 to {_TABLE_ITEMS} items can take a computed index"
-        raise CompileError(cause, pos, "Pass the table as an array.")
+        cause = f"outside memory, only 1 to {_TABLE_ITEMS} items can take a computed index"
+        raise CompileError(cause, pos, "Keep the table in an array.")
     checked = ir.Op("index", (draft.scalar(index, pos),), I64, pos)
     at = draft.temporary(ir.Op("cast", (checked,), I64, pos), pos)
     inside = build.op("and", build.op("le", 0, at), build.op("lt", at, count))
-    cause = f"index {{}} is out of range for a tuple of {count}"
+    cause = f"index {{}} is out of bounds for {count} items"
     draft.emit(ir.Check(inside, message(cause, [at], pos, "Guard it with an `if`."), (at,), pos))
-    type_ = draft.solver.hole()
-    leaves = [draft.convert(draft.scalar(choice, pos), type_, pos) for choice in choices]
+    return at
 
-    def pick(low: int, high: int) -> ir.Expr:
-        if high - low == 1:
-            return leaves[low]
-        middle = (low + high) // 2
-        test = ir.Op("lt", (at, build.const(middle, I64)), BOOL, pos)
-        return ir.Op("select", (test, pick(low, middle), pick(middle, high)), type_, pos)
 
-    return pick(0, count)
+def _pick(draft: Draft, choices: tuple[Value, ...], at: ir.Expr, first: int, pos: Pos) -> Value:
+    if len(choices) == 1:
+        return choices[0]
+    half = len(choices) // 2
+    low = _pick(draft, choices[:half], at, first, pos)
+    high = _pick(draft, choices[half:], at, first + half, pos)
+    return aggregates.select(draft, build.op("lt", at, first + half), low, high, pos)

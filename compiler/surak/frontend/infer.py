@@ -10,7 +10,7 @@ import enum
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from surak.ir.types import BOOL, F32, F64, I32, INTEGERS, Type
+from surak.ir.types import BOOL, F16, F32, F64, I32, INTEGERS, U64, Type
 
 
 class Open(enum.Enum):
@@ -35,19 +35,21 @@ def join(a: State, b: State) -> State:
         return a or b
     if Open.FLOAT in (a, b):
         return Open.FLOAT
+    if F16 in (a, b):
+        return F16
     for weaker in (BOOL, Open.LITERAL):
         if weaker in (a, b):
             return b if a is weaker else a
     if isinstance(a, Open) or isinstance(b, Open):
         other = b if a is Open.WIDE else a
         return other if isinstance(other, Type) and other.bits >= 32 else Open.WIDE
-    return next((t for t in INTEGERS if t.holds(a) and t.holds(b)), a)
+    return next((t for t in INTEGERS if t.holds(a) and t.holds(b)), U64)  # which `resolve` refuses
 
 
 def converts(source: Type, target: Type) -> bool:
     """Whether a value may change type without a cast."""
     if source.is_float:
-        return source is target
+        return source is target or (source is F16 and target is F32)
     return target.is_float or target.holds(source)
 
 
@@ -80,6 +82,7 @@ class Solver:
         self._flows: list[tuple[Type, Type]] = []  # in source order
         self._literals: dict[Hole, int] = {}
         self._variables: set[Hole] = set()
+        self._computed: set[Hole] = set()
         self._integral: set[Type] = set()
         self._quotients: dict[Type, Type] = {}
         self._truncations: dict[Type, Type] = {}
@@ -105,12 +108,24 @@ class Solver:
         self._variables.add(hole)
         return hole
 
-    def quotient(self, operands: Type) -> Hole:
-        """The type of `a / b`."""
-        hole = self.hole(least=Open.FLOAT)
-        self._quotients[hole] = operands
-        self._flows.append((operands, hole))
+    def computed(self, least: Open | None, *sources: Type) -> Hole:
+        """The type that an operation works in, which for f16 operands is f32."""
+        hole = self.hole(*sources, least=least)
+        self._computed.add(hole)
         return hole
+
+    def quotient(self, *operands: Type) -> Hole:
+        """The type of `a / b`."""
+        hole, common = self.hole(least=Open.FLOAT), self.computed(None, *operands)
+        self._quotients[hole] = common
+        self._flows.append((common, hole))
+        return hole
+
+    def is_bool(self, type_: Type) -> bool:
+        """Whether a type can already be seen to be bool, from what first flowed into it."""
+        while isinstance(type_, Hole) and type_.sources and self._states[type_] is None:
+            type_ = type_.sources[0]
+        return type_ is BOOL
 
     def truncated(self, operand: Type) -> Hole:
         """The type of `int(a)`: wide enough for an integer operand, and open for a float."""
@@ -145,7 +160,7 @@ class Solver:
     def _state(self, type_: Type) -> State:
         if isinstance(type_, Hole):
             return self._states[type_]
-        return Open.FLOAT if type_.is_float else type_
+        return Open.FLOAT if type_ in (F32, F64) else type_
 
     def _propagate(self) -> None:
         changed = True
@@ -157,9 +172,11 @@ class Solver:
                     state = join(state, self._state(source))
                     if state is Open.LITERAL and hole in self._variables:
                         state = Open.WIDE
+                    if state is F16 and hole in self._computed:
+                        state = Open.FLOAT
                 if hole in self._truncations:
                     operand = self._state(self._truncations[hole])
-                    state = state if operand is Open.FLOAT else join(state, operand)
+                    state = state if operand in (Open.FLOAT, F16) else join(state, operand)
                 if state is not before:
                     self._states[hole], changed = state, True
 
@@ -187,8 +204,8 @@ class Solver:
         wide = any(self._states[hole] is Open.WIDE for hole in holes)
         asked = [t for t in INTEGERS if t in wanted and (t.bits >= 32 or not wide)]
         if not asked:
-            as_float = Open.FLOAT in wanted and not wide and self._integral.isdisjoint(holes)
-            return Open.FLOAT if as_float else I32
+            may_be_float = not wide and self._integral.isdisjoint(holes)
+            return next((s for s in (Open.FLOAT, F16) if s in wanted and may_be_float), I32)
         literals = [self._literals[hole] for hole in holes if hole in self._literals]
         inputs = [self._state(source) for hole in holes for source in hole.sources]
         for type_ in asked:
@@ -204,5 +221,5 @@ class Solver:
             if isinstance(state, Type):
                 self._floats.unify(quotient, F64 if state.bits == 64 else F32)
         for source, target in self._flows:
-            if self._state(source) is Open.FLOAT and self._state(target) is Open.FLOAT:
-                self._floats.unify(source, target)
+            if self._state(source) in (Open.FLOAT, F16) and self._state(target) is Open.FLOAT:
+                self._floats.unify(F32 if self._state(source) is F16 else source, target)

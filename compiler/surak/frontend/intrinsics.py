@@ -1,19 +1,21 @@
 """The functions that the compiler implements: Surak's own, Python's built-ins, and `math`'s."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
-from surak import limits
 from surak.errors import CompileError
-from surak.frontend import annotations, indexing, operators
+from surak.frontend import aggregates, annotations, declarations, indexing, operators, subgroups
 from surak.frontend.draft import Draft
 from surak.frontend.infer import Open
-from surak.frontend.values import NONE, TEMPORARY, Static, Value, describe, is_literal
+from surak.frontend.values import NONE, TEMPORARY, Compound, Static, Value, describe, is_literal
 from surak.ir import nodes as ir
-from surak.ir.ops import ATOMICS, LIBRARY, OPS
-from surak.ir.types import FLOATS, Type
+from surak.ir.layout import Aggregate
+from surak.ir.ops import ATOMICS, LIBRARY, OPS, SUBGROUP, SUBGROUP_IDS
+from surak.ir.types import FLOATS
 from surak.lang.intrinsics import Intrinsic
 from surak.position import Pos
 
@@ -42,6 +44,7 @@ def _operation(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
 
 
 def _extreme(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
+    draft.spend(pos, len(args) - 2)
     result = args[0]
     for arg in args[1:]:
         if isinstance(result, ir.Op):
@@ -58,7 +61,7 @@ def _divmod(draft: Draft, args: list[Value], pos: Pos) -> Value:
 def _as_float(draft: Draft, args: list[Value], pos: Pos) -> Value:
     """`float(x)` keeps a float's width, and gives an integer the width that its use asks for."""
     if isinstance(args[0], Static) and isinstance(args[0].value, str):
-        if args[0].value.lower().lstrip("+-") in ("inf", "infinity", "nan"):
+        with contextlib.suppress(ValueError):
             return Static(float(args[0].value))
     return draft.convert(draft.scalar(args[0], pos), draft.solver.hole(least=Open.FLOAT), pos)
 
@@ -66,8 +69,8 @@ def _as_float(draft: Draft, args: list[Value], pos: Pos) -> Value:
 def _as_int(draft: Draft, args: list[Value], pos: Pos) -> Value:
     """`int(x)` keeps an integer's value, and gives a float the width that its use asks for."""
     value = args[0]
-    if isinstance(value, Static) and is_literal(value) and math.isfinite(value.value):
-        return Static(int(value.value))
+    if isinstance(value, Static) and is_literal(value) and abs(value.value) < math.inf:
+        return Static(int(value.value), value.was_passed)
     operand = draft.scalar(value, pos)
     return ir.Op("cast", (operand,), draft.solver.truncated(operand.type), pos)
 
@@ -88,39 +91,41 @@ def _fabs(draft: Draft, args: list[Value], pos: Pos) -> Value:
 def _length(draft: Draft, args: list[Value], pos: Pos) -> Value:
     if isinstance(args[0], ir.Array):
         return indexing.extent(draft, args[0], 0, pos)
-    if (items := indexing.items(draft, args[0])) is not None:
+    if (items := aggregates.items(draft, args[0], pos)) is not None:
         return Static(len(items))
     raise CompileError(f"{describe(args[0])} has no length", pos, "Pass an array as an argument.")
 
 
-def _type_argument(value: Value, pos: Pos) -> Type:
-    type_ = annotations.scalar_type(value.value) if isinstance(value, Static) else None
-    if type_ is None:
-        cause = f"the first argument must be a scalar type, not {describe(value)}"
-        raise CompileError(cause, pos, "Name the type first, as in sk.shared(f32, 256).")
-    return type_
+def _is_instance(draft: Draft, args: list[Value], pos: Pos) -> Value:
+    kinds = [
+        declarations.type_argument(draft, kind, pos)
+        for kind in aggregates.items(draft, args[1], pos) or args[1:]
+    ]
+    wanted = annotations.union(kinds, pos).cases
+    cases = aggregates.cases(args[0]) if isinstance(args[0], Compound) else {}
+    result: Value = Static(False)
+    for case, (holds, _) in cases.items():
+        result = (
+            aggregates.select(draft, holds, Static(True), result, pos) if case in wanted else result
+        )
+    return result
+
+
+def _type_of(draft: Draft, args: list[Value], pos: Pos) -> Value:
+    value = args[0] if isinstance(args[0], Compound) else draft.scalar(args[0], pos)
+    return Static(value.type)
 
 
 def _bitcast(draft: Draft, args: list[Value], pos: Pos) -> Value:
-    return ir.Op("bitcast", (draft.scalar(args[1], pos),), _type_argument(args[0], pos), pos)
+    type_ = declarations.type_argument(draft, args[0], pos)
+    if isinstance(type_, Aggregate):
+        raise CompileError(f"{type_} is not a scalar type", pos, "Cast each field by itself.")
+    return ir.Op("bitcast", (draft.scalar(args[1], pos),), type_, pos)
 
 
-def _declare(space: ir.Space, draft: Draft, args: list[Value], pos: Pos) -> Value:
-    type_ = _type_argument(args[0], pos)
-    lengths = [
-        operators.known_integer(draft, n) for n in indexing.items(draft, args[1]) or args[1:]
-    ]
-    shape = tuple(n for n in lengths if n is not None and n > 0)
-    if len(shape) != len(lengths) or len(shape) > limits.ARRAY_AXES:
-        raise CompileError(
-            f"the shape of a {space} array must be 1 to {limits.ARRAY_AXES} positive constants",
-            pos,
-            "Use literals, or module or closure constants, large enough for every launch.",
-        )
-    array = ir.Array(draft.array_names.get(pos, space), type_, len(shape), space, shape, pos)
-    draft.scope.declared.add(array)
-    draft.emit(ir.Declare(array, pos))
-    return array
+def _fence(scope: Literal["block", "device"], draft: Draft, args: list[Value], pos: Pos) -> Value:
+    draft.emit(ir.Fence(scope, pos))
+    return NONE
 
 
 def _barrier(draft: Draft, args: list[Value], pos: Pos) -> Value:
@@ -137,6 +142,9 @@ def _atomic(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
             f"Pass the array and the index apart: sk.atomic_{name}(a, i, ...). "
             "A local array is one thread's own, and needs no atomic.",
         )
+    if isinstance(array.type, Aggregate):
+        cause = f"an atomic works on an array of numbers, not of {array.type}"
+        raise CompileError(cause, pos, "Keep that field in an array of its own.")
     if not values:  # inc and dec without a limit
         name, values = "add" if name == "inc" else "sub", [Static(1)]
     where = indexing.element_index(draft, array, index, pos)
@@ -164,9 +172,21 @@ BY_NAME: dict[str, Handler] = {
     },
     **{name: _fixed(partial(_classify, name), 1) for name in ("isnan", "isinf", "isfinite")},
     "bitcast": _fixed(_bitcast, 2),
-    "shared": _fixed(partial(_declare, "shared"), 2),
-    "local": _fixed(partial(_declare, "local"), 2),
+    "shared": _fixed(partial(declarations.declare, "shared"), 2),
+    "local": _fixed(partial(declarations.declare, "local"), 2),
     "barrier": _fixed(_barrier, 0),
+    "fence_block": _fixed(partial(_fence, "block"), 0),
+    "fence_device": _fixed(partial(_fence, "device"), 0),
+    **{
+        n: _fixed(partial(_operation, n), OPS[n].arity) for n in ("clz", "ctz", "popcount", "mulhi")
+    },
+    **{kind: _fixed(partial(subgroups.identity, kind), 0) for kind in SUBGROUP_IDS},
+    **{
+        f"subgroup_{s.name}": _fixed(partial(subgroups.operation, s.name), s.arity)
+        for s in SUBGROUP.values()
+        if not s.name.startswith("reduce")
+    },
+    "subgroup_reduce": Handler(subgroups.reduce, 1, 2),
 }
 
 _BY_IDENTITY: dict[int, Handler] = {
@@ -178,6 +198,8 @@ _BY_IDENTITY: dict[int, Handler] = {
     id(min): Handler(partial(_extreme, "min"), 2, _MANY),
     id(max): Handler(partial(_extreme, "max"), 2, _MANY),
     id(divmod): _fixed(_divmod, 2),
+    id(isinstance): _fixed(_is_instance, 2),
+    id(type): _fixed(_type_of, 1),
     id(len): _fixed(_length, 1),
     id(float): _fixed(_as_float, 1),
     id(int): _fixed(_as_int, 1),

@@ -37,7 +37,7 @@ COMPARISONS: dict[type[ast.AST], str] = {
     ast.GtE: "ge",
 }
 _MIRRORED = {"gt": "lt", "ge": "le"}
-_BITWISE = ("and", "or", "xor", "invert", "shl", "shr")
+_BITWISE = ("and", "or", "xor", "invert", "shl", "shr", "clz", "ctz", "popcount", "mulhi")
 TRAPPING = ("add", "sub", "mul", "neg", "abs", "floordiv")
 
 _PYTHON: dict[str, Callable[..., Any]] = {
@@ -62,7 +62,7 @@ def apply(draft: Draft, name: str, args: Sequence[Value], pos: Pos) -> Value:
     if all(map(is_literal, args)):
         folded = _fold(name, [arg.value for arg in args if isinstance(arg, Static)], pos)
         if folded is not None:
-            return Static(folded)
+            return Static(folded, any(isinstance(arg, Static) and arg.was_passed for arg in args))
     if name in _MIRRORED:
         return apply(draft, _MIRRORED[name], args[::-1], pos)
     operands = [draft.scalar(arg, pos) for arg in args]
@@ -91,9 +91,9 @@ def _fold(name: str, numbers: list[Any], pos: Pos) -> int | float | None:
 def _operand_type(draft: Draft, name: str, operands: list[ir.Expr]) -> Type:
     solver = draft.solver
     if name == "div":
-        return solver.quotient(solver.hole(*(operand.type for operand in operands)))
+        return solver.quotient(*(operand.type for operand in operands))
     signature = OPS.get(name) or LIBRARY.get(name)
-    hole = solver.hole(least=Open.FLOAT if signature and signature.types == FLOATS else None)
+    hole = solver.computed(Open.FLOAT if signature and signature.types == FLOATS else None)
     if name in _BITWISE:
         solver.integral(hole)
     return hole
@@ -126,27 +126,7 @@ def truth(draft: Draft, value: Value, pos: Pos) -> ir.Expr:
 
 def known_integer(draft: Draft, value: Value) -> int | None:
     """The value of an integer that is made of constants and of variables assigned only those."""
-    known: dict[ir.Var, object] = {}
-
-    def evaluate(value: Value) -> object:
-        if isinstance(value, Static | ir.Const):
-            return value.value
-        if isinstance(value, ir.Var) and value in draft.constants:
-            if value not in known:
-                known[value] = evaluate(draft.constants[value])
-            return known[value]
-        if not isinstance(value, ir.Op):
-            return None
-        args = [evaluate(arg) for arg in value.args]
-        if any(type(arg) is not int for arg in args):
-            return None
-        if value.name in ("convert", "cast"):
-            result = args[0]
-        else:
-            result = _fold(value.name, args, value.pos)
-        # Where the kernel's own arithmetic might wrap, Python's gives no answer.
-        typed = value.type.bits and isinstance(result, int)
-        return None if typed and not value.type.min <= result <= value.type.max else result  # type: ignore[operator]
-
-    result = evaluate(value)
-    return result if type(result) is int else None
+    if isinstance(value, Static):
+        return value.value if type(value.value) is int else None
+    known = draft.known_integer(value) if isinstance(value, ir.Expr) else None
+    return None if known is None else known.value

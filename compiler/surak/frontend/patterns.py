@@ -1,11 +1,15 @@
 """The patterns of `match`."""
 
 import ast
+from functools import partial
 
-from surak.frontend import expressions, indexing
+from surak.frontend import aggregates, annotations, expressions
 from surak.frontend.draft import Draft
-from surak.frontend.values import Static, Value
+from surak.frontend.values import Compound, Static, Value
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
+from surak.ir.types import BOOL
+from surak.lang.records import declaration_of
 from surak.position import Pos
 
 Captured = list[tuple[str, Value, Pos]]
@@ -17,37 +21,99 @@ def test(draft: Draft, pattern: ast.pattern, subject: Value, captured: Captured)
     with draft.inside(pattern):
         match pattern:
             case ast.MatchValue():
-                wanted = expressions.value(draft, pattern.value)
-                return expressions.compare(draft, ast.Eq(), subject, wanted, pos)
-            case ast.MatchSingleton(value=bool() as wanted_truth):
-                return expressions.compare(draft, ast.Eq(), subject, Static(wanted_truth), pos)
+                return _equals(draft, pattern.value, subject)
+            case ast.MatchSingleton(value=bool() as wanted):
+                if isinstance(subject, ir.Expr):  # only a bool *is* True or False
+                    return ir.Op("is", (subject, ir.Const(wanted, BOOL)), BOOL, pos)
+                return isinstance(subject, Static) and subject.value is wanted
             case ast.MatchAs():
                 if pattern.name:
                     captured.append((pattern.name, subject, pos))
                 return pattern.pattern is None or test(draft, pattern.pattern, subject, captured)
             case ast.MatchOr():
-                return _any_of(draft, pattern, subject)
-            case ast.MatchSequence() if not any(
-                isinstance(p, ast.MatchStar) for p in pattern.patterns
-            ):
-                items = indexing.items(draft, subject)
-                if items is None or len(items) != len(pattern.patterns):
+                return _any_of(draft, pattern, subject, captured)
+            case ast.MatchSequence(parts) if not any(isinstance(p, ast.MatchStar) for p in parts):
+                items = aggregates.items(draft, subject, pos)
+                fits = items is not None and len(items) == len(parts)
+                return fits and _each(draft, True, parts, items or (), captured, pos)
+            case ast.MatchClass():
+                record, fields = class_pattern(draft, pattern)
+                cases = aggregates.cases(subject) if isinstance(subject, Compound) else {}
+                if record not in cases:
                     return False
-                pairs = zip(pattern.patterns, items, strict=True)
-                tests = [lambda p=p, item=item: test(draft, p, item, captured) for p, item in pairs]
-                return expressions.connect(draft, True, tests, pos)
+                holds, value = cases[record]
+                return _each(draft, holds, fields, value.parts, captured, pos)
     raise draft.error(
         "this pattern is not supported in a kernel",
         pattern,
-        "Match numbers, constants, tuples of them, `a | b`, a name or `_`.",
+        "Match numbers, constants, records, tuples of them, `a | b`, a name or `_`.",
     )
 
 
-def _any_of(draft: Draft, pattern: ast.MatchOr, subject: Value) -> ir.Expr | bool:
-    captured: Captured = []
-    tests = [lambda p=p: test(draft, p, subject, captured) for p in pattern.patterns]
-    result = expressions.connect(draft, False, tests, draft.pos(pattern))
-    if captured:
-        cause = "the alternatives of a pattern cannot bind names in a kernel"
-        raise draft.error(cause, pattern, "Write a `case` for each, or `case (a | b) as name`.")
-    return result
+def _equals(draft: Draft, node: ast.expr, subject: Value) -> ir.Expr | bool:
+    wanted = expressions.value(draft, node)
+    if isinstance(wanted, Static) and declaration_of(wanted.value):
+        raise draft.error(
+            "a record's pattern needs brackets", node, f"Write {ast.unparse(node)}()."
+        )
+    return expressions.compare(draft, ast.Eq(), subject, wanted, draft.pos(node))
+
+
+def _each(
+    draft: Draft,
+    first: ir.Expr | bool,
+    patterns: list[ast.pattern],
+    values: tuple[Value, ...],
+    captured: Captured,
+    pos: Pos,
+) -> ir.Expr | bool:
+    # No pattern has effects, and the last case binds its names untested, so none is cut short.
+    tests = [first, *(test(draft, *pair, captured) for pair in zip(patterns, values, strict=True))]
+    return expressions.connect(draft, True, [partial(_same, each) for each in tests], pos)
+
+
+def _same(test: ir.Expr | bool) -> ir.Expr | bool:
+    return test
+
+
+def class_pattern(draft: Draft, pattern: ast.MatchClass) -> tuple[Aggregate, list[ast.pattern]]:
+    """The record that a pattern names, and a pattern for each of its fields."""
+    named = expressions.value(draft, pattern.cls)
+    if not (isinstance(named, Static) and declaration_of(named.value)):
+        raise draft.error(
+            "only a record can be matched by class", pattern.cls, "Mark it @sk.record."
+        )
+    record = annotations.record_type(named.value, draft.pos(pattern))
+    positional = named.value.__match_args__
+    given = dict(
+        zip(
+            (*positional[: len(pattern.patterns)], *pattern.kwd_attrs),
+            (*pattern.patterns, *pattern.kwd_patterns),
+            strict=False,
+        )
+    )
+    names = [member.name for member in record.members]
+    if len(given) < len(pattern.patterns) + len(pattern.kwd_patterns) or not set(given) <= set(
+        names
+    ):
+        cause = f"this pattern does not fit the fields of {record}"
+        raise draft.error(cause, pattern, f"Match it as {record}({', '.join(names)}).")
+    anything = ast.copy_location(ast.MatchAs(None, None), pattern)
+    return record, [given.get(name, anything) for name in names]
+
+
+def _any_of(
+    draft: Draft, pattern: ast.MatchOr, subject: Value, captured: Captured
+) -> ir.Expr | bool:
+    """Python has checked that every alternative binds the same names. The first to match wins."""
+    pos = draft.pos(pattern)
+    tests: list[ir.Expr | bool] = []
+    bound: dict[str, Value] = {}
+    for alternative in reversed(pattern.patterns):
+        own: Captured = []
+        holds = test(draft, alternative, subject, own)
+        tests.append(holds if isinstance(holds, bool) else draft.shared(holds, pos))
+        for name, value, _ in own if holds is not False else ():
+            bound[name] = aggregates.select(draft, tests[-1], value, bound.get(name, value), pos)
+    captured.extend((name, value, pos) for name, value in bound.items())
+    return expressions.connect(draft, False, [partial(_same, each) for each in tests], pos)

@@ -10,9 +10,9 @@ from surak.frontend.draft import Binding, Draft
 from surak.frontend.infer import Hole, converts
 from surak.ir import build, walk
 from surak.ir import nodes as ir
-from surak.ir.messages import render
-from surak.ir.ops import ATOMICS, OPS
-from surak.ir.types import BOOL, I64, INTEGERS, NUMBERS, U32, Type
+from surak.ir.messages import render, shown
+from surak.ir.ops import ATOMICS, OPS, SUBGROUP
+from surak.ir.types import BOOL, F16, F32, I32, I64, INTEGERS, NUMBERS, U32, Type
 from surak.position import Pos
 
 _RELAXABLE = ("add", "sub", "mul", "div", "sqrt")
@@ -38,6 +38,7 @@ class Resolver:
                 continue
             held = _widest([self._type(first.type) for first in firsts])
             given = self._type(later.type)
+            held = F32 if held is F16 else held  # which is what an f16 is computed in anyway
             if held is not self._type(later.var.type) and not converts(given, held):
                 raise CompileError(
                     f"`{later.var.name}` is {held}, and cannot be assigned {given}",
@@ -47,10 +48,15 @@ class Resolver:
 
     def name(self, thing: Any) -> Any:
         """A variable or an array, with its type filled in."""
-        if not isinstance(thing.type, Hole):
+        is_sized_late = isinstance(thing, ir.Array) and thing.shape and not ir.fixed_shape(thing)
+        if thing is None or not (isinstance(thing.type, Hole) or is_sized_late):
             return thing
         if thing not in self._resolved:
-            self._resolved[thing] = replace(thing, type=self._type(thing.type))
+            new = replace(thing, type=self._type(thing.type))
+            if is_sized_late:
+                shape = (n if isinstance(n, int) else self._expr(n) for n in thing.shape)
+                new = replace(new, shape=tuple(shape))
+            self._resolved[thing] = new
         return self._resolved[thing]
 
     def body(self, body: ir.Body) -> ir.Body:
@@ -70,6 +76,9 @@ class Resolver:
                 allowed = ", ".join(map(str, ATOMICS[stmt.name].types))
                 cause = f"this atomic is not defined on {stmt.array.type}"
                 raise CompileError(cause, stmt.pos, f"Use an array of one of {allowed}.")
+            case ir.Subgroup(args=(value, *_)) if value.type not in SUBGROUP[stmt.name].types:
+                cause = f"this subgroup operation is not defined on {value.type}"
+                raise CompileError(cause, stmt.pos, "Cast the value, for example with i32(...).")
             case ir.Check() | ir.Print():
                 return [replace(stmt, message=_typed_message(stmt))]
         return [stmt]
@@ -89,13 +98,38 @@ class Resolver:
         name, type_, pos = draft.name, self._type(draft.type), draft.pos
         if name == "index":
             return _index(args[0], self._options.index_type, pos)
+        if name == "is":
+            return build.op("eq", *args) if args[0].type is BOOL else build.FALSE
+        if name == "lane":
+            return _lane(args[0], pos)
         if name == "convert" and not converts(args[0].type, type_):
             raise _conversion_error(args[0].type, type_, pos)
         if name in ("convert", "cast"):
-            return args[0] if args[0].type is type_ else ir.Op("cast", args, type_, pos)
+            return _cast(args[0], type_, pos)
         _check_operands(name, args[-1].type, type_, pos)
         relaxed = self._options.fastmath and type_.is_float and name in _RELAXABLE
         return ir.Op("not" if name == "invert" else name, args, type_, pos, relaxed)
+
+
+def _cast(value: ir.Expr, type_: Type, pos: Pos) -> ir.Expr:
+    """Only floats become f16 directly, and f16 becomes only f32. The result is as if direct."""
+    if value.type is type_:
+        return value
+    if (value.type is F16 and type_ is not F32) or (type_ is F16 and not value.type.is_float):
+        value = ir.Op("cast", (value,), F32, pos)
+    return ir.Op("cast", (value,), type_, pos)
+
+
+def _lane(value: ir.Expr, pos: Pos) -> ir.Expr:
+    """A shuffle's operand as an i32. One too large for that names no lane, and still must not."""
+    if not value.type.is_integer:
+        raise CompileError(
+            f"a lane must be an integer, not {value.type}", pos, "Cast with i32(...)."
+        )
+    if not I32.holds(value.type):
+        value = build.op("min", value, 1 << 30)
+        value = build.op("max", value, -(1 << 30)) if value.type.is_signed else value
+    return build.cast(value, I32)
 
 
 def _widest(types: list[Type]) -> Type:
@@ -111,7 +145,7 @@ def _literal(value: bool | int | float, type_: Type, pos: Pos) -> ir.Const:
         fits = not isinstance(value, float) and type_.min <= value <= type_.max
     if not fits:
         raise CompileError(
-            f"the literal {value!r} does not fit {type_}",
+            f"the literal {shown(value)} does not fit {type_}",
             pos,
             "A literal takes the type of what it meets. Cast that, or the literal, to a type "
             "that holds it, as in i64(...), u32(...) or f64(...).",
@@ -133,7 +167,7 @@ def _index(index: ir.Expr, index_type: Type, pos: Pos) -> ir.Expr:
 
 def _conversion_error(source: Type, target: Type, pos: Pos) -> CompileError:
     if source.is_float and target.is_float:
-        cause = f"f32 and f64 are mixed: this is {source} where {target} is needed"
+        cause = f"two float widths are mixed: this is {source} where {target} is needed"
     elif source.is_float:
         cause = f"this is {source} where {target} is needed, and a float is never truncated for you"
     else:
@@ -158,8 +192,10 @@ def _check_operands(name: str, operand: Type, result: Type, pos: Pos) -> None:
 def _typed_message(stmt: ir.Check | ir.Print) -> ir.Message:
     typed = replace(stmt.message, types=tuple(value.type for value in stmt.values))
     try:
-        render(typed, [type_.dtype.type(0) for type_ in typed.types])
-    except (ValueError, MemoryError) as error:
+        render(typed, [type_.dtype.type(not type_.is_signed or -1) for type_ in typed.types])
+        if any(spec.endswith("c") for spec in typed.specs):
+            raise ValueError("not every integer is a character")
+    except (ValueError, OverflowError, MemoryError) as error:
         remedy = "Use a format that Python accepts for the value's type."
         raise CompileError(f"the format is wrong: {error}", stmt.pos, remedy) from None
     return typed

@@ -3,10 +3,21 @@
 import ast
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from surak.errors import CompileError
-from surak.frontend import annotations, bindings, control, expressions, indexing, text
+from surak.frontend import (
+    aggregates,
+    annotations,
+    bindings,
+    control,
+    expressions,
+    helpers,
+    places,
+    text,
+)
+from surak.frontend.annotations import Names
 from surak.frontend.draft import Draft
 from surak.frontend.unsupported import unsupported
 from surak.frontend.values import Static, Value, describe
@@ -28,8 +39,8 @@ def body(draft: Draft, nodes: list[ast.stmt]) -> None:
 def _assign(draft: Draft, node: ast.Assign) -> None:
     _name_arrays(draft, node.targets[0], node.value)
     value = expressions.value(draft, node.value)
-    if len(node.targets) > 1 or isinstance(value, tuple):
-        value = bindings.snapshot(draft, value, draft.pos(node.value))
+    if len(node.targets) > 1 or isinstance(node.targets[0], ast.Tuple | ast.List):
+        value = draft.snapshot(value, draft.pos(node.value))
     for target in node.targets:
         assign_to(draft, target, value)
 
@@ -45,49 +56,21 @@ def _name_arrays(draft: Draft, target: ast.expr, source: ast.expr) -> None:
 
 def assign_to(draft: Draft, target: ast.expr, value: Value) -> None:
     pos = draft.pos(target)
-    if isinstance(target, ast.Name):
-        bindings.assign(draft, target.id, value, pos)
-    elif isinstance(target, ast.Subscript):
-        _store(draft, *_element(draft, target), value, pos)
-    elif isinstance(target, ast.Tuple | ast.List):
-        items = indexing.items(draft, value)
+    if isinstance(target, ast.Tuple | ast.List):
+        items = aggregates.items(draft, value, pos)
         if items is None or len(items) != len(target.elts):
             cause = f"{describe(items or value)} cannot be unpacked into {len(target.elts)} names"
             raise CompileError(cause, pos, "Give one name for each item of a tuple.")
         for part, item in zip(target.elts, items, strict=True):
             assign_to(draft, part, item)
     else:
-        raise unsupported(target, pos)
-
-
-def _element(draft: Draft, node: ast.Subscript) -> tuple[ir.Array, tuple[ir.Expr, ...]]:
-    array, pos = expressions.value(draft, node.value), draft.pos(node)
-    if not isinstance(array, ir.Array):
-        remedy = "Write to an array that is an argument, or is made by sk.shared or sk.local."
-        raise CompileError(f"{describe(array)} cannot be written to", pos, remedy)
-    return array, indexing.element_index(draft, array, expressions.value(draft, node.slice), pos)
-
-
-def _store(
-    draft: Draft, array: ir.Array, index: tuple[ir.Expr, ...], value: Value, pos: Pos
-) -> None:
-    stored = draft.convert(draft.scalar(value, pos), array.type, pos)
-    draft.emit(ir.Store(array, index, stored, pos))
+        places.locate(draft, target).set(value)
 
 
 def _augmented(draft: Draft, node: ast.AugAssign) -> None:
-    target, pos = node.target, draft.pos(node.target)
-    if isinstance(target, ast.Subscript):
-        array, index = _element(draft, target)
-        old = indexing.load(draft, array, index, pos)
-        new = expressions.binary(draft, node.op, old, expressions.value(draft, node.value), node)
-        _store(draft, array, index, new, pos)
-    elif isinstance(target, ast.Name):
-        held = bindings.look_up(draft, target)
-        new = expressions.binary(draft, node.op, held, expressions.value(draft, node.value), node)
-        bindings.assign(draft, target.id, new, draft.pos(node))
-    else:
-        raise unsupported(target, pos)
+    place = places.locate(draft, node.target)
+    old = place.get()
+    place.set(expressions.binary(draft, node.op, old, expressions.value(draft, node.value), node))
 
 
 def _annotated(draft: Draft, node: ast.AnnAssign) -> None:
@@ -102,25 +85,42 @@ def _annotated(draft: Draft, node: ast.AnnAssign) -> None:
 
 
 def _expression(draft: Draft, node: ast.Expr) -> None:
+    if node.value in draft.scope.tail_calls:
+        return _return(draft, node)
     value = expressions.value(draft, node.value)
     if isinstance(value, Static) and callable(value.value):
         name = draft.pos(node).snippet
         raise draft.error(f"`{name}` is named but not called", node, f"Write {name}().")
-    if isinstance(value, ir.Op):  # unused, but its types are still checked
-        draft.temporary(value, draft.pos(node))
+    draft.snapshot(value, draft.pos(node))  # unused, but its types are still checked
+    return None
 
 
-def _return(draft: Draft, node: ast.Return) -> None:
-    value = Static(None) if node.value is None else expressions.value(draft, node.value)
-    give_result(draft, value, draft.pos(node))
-    control.jump(draft, draft.scope.returns, draft.pos(node))
+def _return(draft: Draft, node: ast.Return | ast.Expr) -> None:
+    _return_value(draft, node.value, draft.pos(node))
+
+
+def _return_value(draft: Draft, node: ast.expr | None, pos: Pos) -> None:
+    is_tail = node in draft.scope.tail_calls
+    if is_tail and isinstance(node, ast.IfExp):
+        yes, no = (partial(_return_value, draft, arm, pos) for arm in (node.body, node.orelse))
+        control.branch(
+            draft, expressions.condition(draft, node.test), yes, no, draft.pos(node.test)
+        )
+        return
+    if is_tail and isinstance(node, ast.Call):
+        value = helpers.tail_call(draft, node)
+    else:
+        value = Static(None) if node is None else expressions.value(draft, node)
+    if value is not None:
+        give_result(draft, value, pos)
+        control.jump(draft, draft.scope.returns, pos)
 
 
 def give_result(draft: Draft, value: Value, pos: Pos, *, at_end: bool = False) -> None:
     """Hand a value to the caller: by `return`, or None `at_end` of the function."""
     scope = draft.scope
     name = scope.source.tree.name
-    declared = annotations.evaluate(annotations.declared(scope.source, "return"), scope.source, pos)
+    declared = annotations.declared(scope.source, "return", pos)
     is_none = isinstance(value, Static) and value.value is None
     if declared is not inspect.Parameter.empty:
         wants_none = declared is None
@@ -136,7 +136,7 @@ def give_result(draft: Draft, value: Value, pos: Pos, *, at_end: bool = False) -
         raise CompileError(f"`{name}` returns nothing, so it cannot give a value here", pos, remedy)
     _refuse_escape(draft, value, pos)
     if scope.result is None:
-        annotation = None if is_none else annotations.read(declared, scope.source, pos)
+        annotation = None if is_none else annotations.read(declared, Names.of(scope.source), pos)
         scope.result = bindings.annotated_slot(draft, scope, f"{name}()", annotation, value, pos)
     bindings.fill(draft, scope.result, value, f"{name}()", pos, first=True)
 

@@ -1,14 +1,20 @@
 """The text of `print` and of `assert`."""
 
 import ast
+from collections.abc import Callable
+from typing import Any
 
-from surak.frontend import expressions
+from surak.errors import CompileError
+from surak.frontend import aggregates, expressions
 from surak.frontend.draft import Draft
-from surak.frontend.values import NONE, TEMPORARY, Static, Value
+from surak.frontend.values import NONE, TEMPORARY, Compound, Static, Value
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.types import BOOL
 from surak.position import Pos
+
+_VALUES_SHOWN = 12
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
 
 
 class _Text:
@@ -24,30 +30,48 @@ class _Text:
     def words(self, words: str) -> None:
         self._parts[-1] += words
 
-    def value(self, value: Value, spec: str = "") -> None:
-        if isinstance(value, tuple):
-            for count, item in enumerate(value):
-                self.words(", " if count else "(")
-                self.value(item)
-            self.words({0: "()", 1: ",)"}.get(len(value), ")"))
-        elif isinstance(value, Static) and isinstance(value.value, str | tuple | None):
-            self.words(str(value.value))
-        elif isinstance(value, Static) and isinstance(value.value, int | float) and not spec:
-            self.words(str(value.value))
+    def value(
+        self, value: Value, pos: Pos, spec: str = "", convert: Callable[[Any], str] | None = None
+    ) -> None:
+        """`convert` is what an f-string's `!r` or `!s` asks for."""
+        self._draft.spend(pos)
+        items = aggregates.items(self._draft, value, pos)
+        if items is not None:
+            self._sequence(
+                "", [("", item) for item in items], ",)" if len(items) == 1 else ")", pos
+            )
+        elif isinstance(value, Compound) and value.type.form == "record":
+            names = [f"{member.name}=" for member in value.type.members]
+            self._sequence(value.type.name, list(zip(names, value.parts, strict=True)), ")", pos)
+        elif isinstance(value, Static) and isinstance(value.value, str | int | float | None):
+            try:
+                self.words(format(convert(value.value) if convert else value.value, spec))
+            except (ValueError, TypeError, OverflowError) as error:
+                remedy = "Use a value and a format that Python can print."
+                raise CompileError(f"this cannot be printed: {error}", pos, remedy) from None
         else:
-            self.values.append(self._draft.scalar(value, self._pos))
-            self._specs.append(spec)
+            self.values.append(self._draft.scalar(value, pos))
+            self._specs.append(f"!{spec}" if convert and spec else spec)
             self._parts.append("")
 
+    def _sequence(self, name: str, items: list[tuple[str, Value]], end: str, pos: Pos) -> None:
+        self.words(f"{name}(")
+        for count, (label, item) in enumerate(items):
+            self.words(f"{', ' if count else ''}{label}")
+            self.value(item, pos, "", repr)
+        self.words(end)
+
     def node(self, node: ast.expr) -> None:
+        draft = self._draft
         if isinstance(node, ast.JoinedStr):
             for part in node.values:
                 self.node(part)
         elif isinstance(node, ast.FormattedValue):
-            spec = "" if node.format_spec is None else constant_text(self._draft, node.format_spec)
-            self.value(expressions.value(self._draft, node.value), spec)
+            spec = "" if node.format_spec is None else constant_text(draft, node.format_spec)
+            value = expressions.value(draft, node.value)
+            self.value(value, draft.pos(node), spec, _CONVERSIONS.get(node.conversion))
         else:
-            self.value(expressions.value(self._draft, node))
+            self.value(expressions.value(draft, node), draft.pos(node))
 
     def message(self, remedy: str = "") -> ir.Message:
         types = tuple(value.type for value in self.values)
@@ -67,7 +91,8 @@ def print_call(draft: Draft, node: ast.Call) -> Value:
     for keyword in node.keywords:
         if keyword.arg not in settings:
             raise draft.error("`print` takes only `sep` and `end` here", keyword, "Leave it out.")
-        settings[keyword.arg] = constant_text(draft, keyword.value)
+        if not (isinstance(keyword.value, ast.Constant) and keyword.value.value is None):
+            settings[keyword.arg] = constant_text(draft, keyword.value)
     pos = draft.pos(node)
     text = _Text(draft, pos)
     for count, arg in enumerate(node.args):
@@ -84,10 +109,10 @@ def assertion(draft: Draft, node: ast.Assert) -> None:
         return
     holds = ir.Const(False, BOOL, pos) if isinstance(test, bool) else test
     text = _Text(draft, pos)
-    text.words(f"`{ast.unparse(node.test)}` does not hold")
-    for count, (name, leaf) in enumerate(_named_leaves(holds).items()):
+    text.words(f"`{draft.scope.source.text_of(node.test)}` does not hold")
+    for count, (name, leaf) in enumerate(list(_named_leaves(holds).items())[:_VALUES_SHOWN]):
         text.words(f"{', ' if count else ' with '}{name} = ")
-        text.value(leaf)
+        text.value(leaf, pos)
     with draft.aside() as on_failure:
         if node.msg is not None:
             text.words(": ")

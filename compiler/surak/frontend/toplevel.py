@@ -1,98 +1,115 @@
-"""Compiling a whole kernel, or a whole routine of the maths library."""
+"""Compiling a whole kernel, or a whole function that stays out of line."""
 
 import ast
 import functools
-import math
+import inspect
+from collections.abc import Callable
+from typing import TypeVar
 
-from surak import limits
 from surak.errors import CompileError
-from surak.frontend import annotations, resolve, source, statements
-from surak.frontend.annotations import ArrayOf
+from surak.frontend import annotations, declarations, parameters, resolve, source, statements
 from surak.frontend.captures import Captures
-from surak.frontend.draft import Draft, Options
+from surak.frontend.draft import Draft, Options, Unions, Widened
+from surak.frontend.parameters import Given
 from surak.frontend.values import NONE
 from surak.ir import nodes as ir
 from surak.ir import walk
+from surak.ir.layout import Aggregate
 from surak.ir.ops import SIZE_IDS
 from surak.ir.types import Type
 from surak.lang.functions import Definition, Helper
 
+T = TypeVar("T")
 
-def compile_kernel(definition: Definition, options: Options, captures: Captures) -> ir.Kernel:
+_ON_THE_DEVICE = ir.Access | ir.Declare | ir.Print | ir.Sync
+
+
+def compile_kernel(
+    definition: Definition, options: Options, given: tuple[Given, ...], captures: Captures
+) -> ir.Kernel:
     """The kernel's typed IR. `captures` is told of every outside name that it depends on."""
-    draft = Draft(source.read(definition), options, captures)
-    tree, pos = draft.scope.source.tree, draft.pos(draft.scope.source.tree)
-    returns = annotations.evaluate(
-        annotations.declared(draft.scope.source, "return"), draft.scope.source, pos
-    )
-    if tree.returns is not None and returns is not None:
+    return _walk(definition, options, captures, lambda draft: _kernel(draft, given))
+
+
+def _walk(
+    definition: Definition, options: Options, captures: Captures, go: Callable[[Draft], T]
+) -> T:
+    unions: Unions = {}
+    while True:
+        try:
+            return go(Draft(source.read(definition), options, captures, unions))
+        except Widened:
+            continue
+
+
+def _kernel(draft: Draft, given: tuple[Given, ...]) -> ir.Kernel:
+    origin = draft.scope.source
+    tree, pos = origin.tree, draft.pos(origin.tree)
+    if annotations.declared(origin, "return", pos) not in (None, inspect.Parameter.empty):
         remedy = "Annotate it `-> None`, and write results to an array argument."
-        raise draft.error("a kernel returns nothing", tree.returns, remedy)
+        raise draft.error("a kernel returns nothing", tree.returns or tree, remedy)
     draft.scope.result = NONE
-    params = _parameters(draft)
+    parameters.bind(draft, parameters.read(origin), given)
     opening = _opening_length(tree.body)
     requires = _preconditions(draft, tree.body[:opening])
-    body = _function_body(draft, params, tree.body[opening:])
+    body = _function_body(draft, tree.body[opening:])
     resolver = resolve.Resolver(draft)
-    kernel = ir.Kernel(
-        tree.name, params, resolver.body(requires), resolver.body(body), options.index_type, pos
+    params = tuple(map(resolver.name, draft.parameters))
+    requires, body = resolver.body(requires), resolver.body(body)
+    return declarations.within_limits(
+        ir.Kernel(tree.name, params, requires, body, draft.options.index_type, pos)
     )
-    _check_memory(kernel)
-    return kernel
-
-
-@functools.cache
-def compile_function(helper: Helper[..., object]) -> ir.Function:
-    draft = Draft(source.read(helper.definition), Options(), Captures())
-    tree = draft.scope.source.tree
-    params = _parameters(draft)
-    body = _function_body(draft, params, tree.body)
-    resolver = resolve.Resolver(draft)
-    body = resolver.body(body)
-    for stmt in walk.statements(body):
-        if isinstance(stmt, ir.Access | ir.Declare | ir.Check | ir.Print | ir.Barrier):
-            remedy = "Use only arithmetic that cannot fault, on scalars."
-            raise CompileError("a library routine must be pure and total", stmt.pos, remedy)
-    scalars = tuple(param for param in params if isinstance(param, ir.Var))
-    result = resolver.name(draft.scope.result)
-    return ir.Function(tree.name, scalars, result, body, helper.rare, draft.pos(tree))
 
 
 def library_routine(name: str, type_: Type) -> ir.Function:
     from surak import mathlib  # loaded only by the kernels that need it
 
-    return compile_function(mathlib.ROUTINES[name, type_.name])
+    return library_function(mathlib.ROUTINES[name, type_.name])
 
 
-def _parameters(draft: Draft) -> tuple[ir.Var | ir.Array, ...]:
-    scope = draft.scope
-    arguments = scope.source.tree.args
-    named = [*arguments.posonlyargs, *arguments.args]
-    for extra in (arguments.vararg, arguments.kwarg, *arguments.kwonlyargs, *arguments.defaults):
-        if extra is not None:
-            cause = "a kernel takes plain positional parameters, without defaults"
-            raise draft.error(cause, extra, "Name each parameter, and pass each at the launch.")
-    if len(named) > limits.PARAMETERS:
-        cause = f"a kernel takes at most {limits.PARAMETERS} parameters"
-        raise draft.error(cause, named[limits.PARAMETERS], "Gather scalars into an array.")
-    params = tuple(_parameter(draft, node) for node in named)
-    scope.names.update((param.name, param) for param in params)
-    scope.assigned = scope.maybe_assigned = frozenset(scope.names)
-    return params
+@functools.cache
+def library_function(helper: Helper[..., object]) -> ir.Function:
+    return _walk(helper.definition, Options(), Captures(), lambda draft: _function(draft, helper))
 
 
-def _parameter(draft: Draft, node: ast.arg) -> ir.Var | ir.Array:
-    pos, origin = draft.pos(node), draft.scope.source
-    match annotations.read(annotations.declared(origin, node.arg), origin, pos):
-        case Type() as type_:
-            return ir.Var(node.arg, type_, pos)
-        case ArrayOf(element=Type() as type_, rank=rank):
-            return ir.Array(node.arg, type_, rank, "global", None, pos)
-    raise draft.error(
-        f"the parameter `{node.arg}` needs a scalar or array type",
-        node,
-        f"Annotate it, as in `{node.arg}: Array[f32]` or `{node.arg}: i32`.",
-    )
+def native_function(helper: Helper[..., object], caller: Draft) -> ir.Function:
+    if helper in caller.natives and caller.natives[helper] is None:
+        cause = "a helper with native code cannot call itself"
+        raise CompileError(cause, helper.definition.pos, "Write the recursion as a loop.")
+
+    def compile_once(draft: Draft) -> ir.Function:
+        draft.natives = caller.natives
+        return _function(draft, helper)
+
+    function = caller.natives.setdefault(helper, None)
+    if function is None:
+        options = Options(caller.options.index_type)
+        function = caller.natives[helper] = _walk(
+            helper.definition, options, caller.captures, compile_once
+        )
+    return function
+
+
+def _function(draft: Draft, helper: Helper[..., object]) -> ir.Function:
+    tree, declared = draft.scope.source.tree, parameters.read(draft.scope.source)
+    remedy = "Annotate its parameters and result as scalars, and only compute with them."
+    given = tuple(p.annotation for p in declared if isinstance(p.annotation, Type))
+    if len(given) < len(declared) or any(isinstance(type_, Aggregate) for type_ in given):
+        raise draft.error("a helper with native code takes only scalars", tree, remedy)
+    parameters.bind(draft, declared, given)
+    body = _function_body(draft, tree.body)
+    if draft.scope.assigned is not None or not isinstance(draft.scope.result, ir.Var):
+        raise draft.error("a helper with native code returns one scalar", tree, remedy)
+    resolver = resolve.Resolver(draft)
+    body = resolver.body(body)
+    for stmt in walk.statements(body):
+        names_an_id = any(isinstance(e, ir.Id) for e in walk.subexpressions(*walk.operands(stmt)))
+        if names_an_id or isinstance(stmt, _ON_THE_DEVICE | ir.Check):
+            cause = "a helper with native code can use no memory or id, and nothing that may fault"
+            raise CompileError(cause, stmt.pos, remedy)
+    scalars = tuple(param for param in draft.parameters if isinstance(param, ir.Var))
+    result, pos = resolver.name(draft.scope.result), draft.pos(tree)
+    return ir.Function(tree.name, scalars, result, body, helper.rare, helper.native, pos)
 
 
 def _opening_length(body: list[ast.stmt]) -> int:
@@ -115,37 +132,15 @@ def _preconditions(draft: Draft, opening: list[ast.stmt]) -> ir.Body:
 
 
 def _host_can_run(stmts: list[ir.Stmt]) -> bool:
-    on_device = ir.Access | ir.Declare | ir.Print | ir.Barrier
     ids = [expr for expr in walk.expressions(stmts) if isinstance(expr, ir.Id)]
-    pure = not any(isinstance(stmt, on_device) for stmt in walk.statements(stmts))
+    pure = not any(isinstance(stmt, _ON_THE_DEVICE) for stmt in walk.statements(stmts))
     return pure and all(expr.kind in SIZE_IDS for expr in ids)
 
 
-def _function_body(
-    draft: Draft, params: tuple[ir.Var | ir.Array, ...], nodes: list[ast.stmt]
-) -> ir.Body:
+def _function_body(draft: Draft, nodes: list[ast.stmt]) -> ir.Body:
     scope = draft.scope
-    for param in params:  # a parameter of the IR is never assigned
-        if isinstance(param, ir.Var) and scope.source.stores[param.name] > 1:
-            copy = scope.names[param.name] = ir.Var(param.name, param.type, param.pos)
-            draft.emit(ir.Assign(copy, param, param.pos))
+    parameters.copy_to_variables(draft)
     statements.body(draft, nodes)
     if not scope.returns.arrivals:
         return tuple(draft.out)
     return (ir.Block(scope.returns.label, tuple(draft.out), draft.pos(scope.source.tree)),)
-
-
-def _check_memory(kernel: ir.Kernel) -> None:
-    allowed = {"shared": limits.SHARED_BYTES, "local": limits.LOCAL_BYTES}
-    used = dict.fromkeys(allowed, 0)
-    for declaration in walk.find(kernel.body, ir.Declare):
-        array = declaration.array
-        used[array.space] += math.prod(array.shape or ()) * array.type.size
-        if used[array.space] > allowed[array.space]:
-            owner = "block" if array.space == "shared" else "thread"
-            raise CompileError(
-                f"{array.space} memory comes to {used[array.space]} bytes for each {owner}, "
-                f"and the limit is {allowed[array.space]}",
-                array.pos,
-                "Use smaller tiles, or pass a scratch array as an argument.",
-            )

@@ -32,7 +32,6 @@ _ADVICE: dict[tuple[type[ast.AST], ...], tuple[str, str]] = {
     (ast.MatMult,): ("`@`", "Write the product as a loop over elements."),
     (ast.Is, ast.IsNot): ("`is` with anything but None", "Compare with == or !=."),
     (ast.In, ast.NotIn): ("`in` with anything but a tuple", "Write comparisons, or a loop."),
-    (ast.Attribute,): ("assigning to an attribute", _OUTPUT),
 }
 
 

@@ -1,34 +1,70 @@
 """What a Python expression in a kernel can stand for."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from surak.ir import build, types
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
+from surak.ir.types import Type
 
 
 @dataclass(frozen=True, eq=False)
 class Static:
-    """A Python object known when compiling: a literal, a module, a type, a function."""
+    """A Python object known when compiling: a literal, a module, a type, a function.
+
+    A literal that `was_passed` to a helper is a computed index there, so it may not be negative.
+    """
 
     value: Any
+    was_passed: bool = False
+    origin: Any = None  # what a number was lifted from, such as a member of an IntEnum
 
 
-Value: TypeAlias = ir.Expr | ir.Array | Static | tuple["Value", ...]
+@dataclass(frozen=True, eq=False)
+class Compound:
+    """A record, a variant or a fixed array, taken apart: a value for each member of its type.
+
+    A variant holds its tag and *all* of its cases, of which the tag says which one counts.
+    """
+
+    type: Aggregate
+    parts: tuple["Value", ...]
+
+
+Value: TypeAlias = ir.Expr | ir.Array | Static | Compound | tuple["Value", ...]
 
 NONE = Static(None)
 TEMPORARY = "%"  # the name of a variable that the user did not write
 
 
-def of_python(value: object) -> Value:
-    """A constant from outside the kernel. A NumPy scalar keeps its type; Python's are literals."""
-    if isinstance(value, np.generic) and (type_ := types.of_dtype(value.dtype)):
-        return build.const(value.item(), type_)
-    if isinstance(value, int) and not isinstance(value, bool):
-        return Static(int(value))  # an IntEnum is its number
-    return Static(value)
+def leaves(value: Value) -> list[Value]:
+    """What is left when every tuple and compound is taken apart."""
+    parts = value.parts if isinstance(value, Compound) else value
+    return (
+        [leaf for part in parts for leaf in leaves(part)] if isinstance(parts, tuple) else [value]
+    )
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    if isinstance(value, Compound):
+        return Compound(value.type, tuple(map_leaves(part, change) for part in value.parts))
+    if isinstance(value, tuple):
+        return tuple(map_leaves(part, change) for part in value)
+    return change(value)
+
+
+def assemble(type_: Aggregate, parts: Iterable[Value]) -> Value:
+    return tuple(parts) if type_.form == "tuple" else Compound(type_, tuple(parts))
+
+
+def of_type(type_: Type, leaf: Callable[[str, Type], Value], path: str = "") -> Value:
+    """A value of a type, from one for each scalar in it, which is named by its path."""
+    if not isinstance(type_, Aggregate):
+        return leaf(path, type_)
+    return assemble(type_, (of_type(m.type, leaf, path + type_.step(m)) for m in type_.members))
 
 
 def is_literal(value: Value) -> bool:
@@ -45,6 +81,8 @@ def describe(value: Value) -> str:
         return f"the array `{value.name}`"
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
+    if isinstance(value, Compound):
+        return f"a {value.type}"
     if not isinstance(value, Static) or is_literal(value):
         return "a scalar"
     if value.value is None:

@@ -30,6 +30,26 @@ def _overflows(exact: Callable[[Data, Data], Data]) -> Callable[[Data, Data], Da
     return test
 
 
+def _unsigned(a: Data) -> Data:
+    return a.view(f"u{a.dtype.itemsize}")
+
+
+def _popcount(a: Data) -> Data:
+    return np.bitwise_count(_unsigned(a)).astype(a.dtype)
+
+
+def _leading_zeros(a: Data) -> Data:
+    smeared = _unsigned(a)
+    for places in (1, 2, 4, 8, 16, 32):
+        smeared = smeared | np.right_shift(smeared, places)
+    return np.bitwise_count(~smeared).astype(a.dtype)
+
+
+def _high_product(a: Data, b: Data) -> Data:
+    exact = np.asarray(a).astype(object) * np.asarray(b).astype(object)
+    return np.asarray(exact >> 8 * a.dtype.itemsize, object).astype(a.dtype)
+
+
 def cast(value: Data, type_: Type) -> Data:
     if value.dtype.kind != "f" or not type_.is_integer:
         return value.astype(type_.dtype)
@@ -75,6 +95,10 @@ OPERATIONS: dict[str, Callable[..., Data]] = {
     "round": np.rint,
     "copysign": np.copysign,
     "fmod": np.fmod,
+    "clz": _leading_zeros,
+    "ctz": lambda a: _popcount(~a & np.subtract(a, 1)),
+    "popcount": _popcount,
+    "mulhi": _high_product,
     "add_overflows": _overflows(np.add),
     "sub_overflows": _overflows(np.subtract),
     "mul_overflows": _overflows(np.multiply),

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from surak import limits
 from surak.errors import KernelFault, LaunchError, Refusal
+from surak.interp import subgroups
 from surak.interp.arithmetic import CONVERSIONS, OPERATIONS, Data
 from surak.interp.memory import Index, Memory
 from surak.interp.races import MAX_THREADS, Clock
@@ -26,8 +28,11 @@ _BATCH_ELEMENTS = 1 << 22  # of shared and local memory
 _NOBODY: Indices = np.empty(0, np.int64)
 
 
-def run(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any]) -> None:
-    """Run a launch whose arguments have been checked. The first fault or race is raised."""
+def run(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], subgroup_size: int) -> float:
+    """Run a launch whose arguments have been checked. The first fault or race is raised.
+
+    Gives the most that float atomics added to one element, in magnitude: a scale for rounding.
+    """
     if geometry.threads > MAX_THREADS:
         cause = f"the interpreter runs at most {MAX_THREADS} threads in a launch"
         raise Refusal(cause, calling_line(), "Check a smaller launch.")
@@ -35,14 +40,15 @@ def run(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any]) -> None:
     block_size = math.prod(geometry.block or (1,))
     blocks, step = geometry.threads // block_size, _blocks_per_batch(kernel, block_size)
     for first in range(0, blocks, step):
-        machine.run(kernel.body, Batch(geometry, first, min(step, blocks - first)))
+        machine.run(kernel.body, Batch(geometry, first, min(step, blocks - first), subgroup_size))
+    return machine.most_summed
 
 
 def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any]) -> None:
     if not kernel.requires:
         return
     try:
-        _Machine(kernel, args).run(kernel.requires, Batch(geometry, 0, 1), np.zeros(1, np.int64))
+        _Machine(kernel, args).run(kernel.requires, Batch(geometry, 0, 1, 1), np.zeros(1, np.int64))
     except KernelFault as fault:
         marks = [
             (fault.marks[0][0], "this precondition"),
@@ -54,7 +60,8 @@ def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[An
 def _blocks_per_batch(kernel: ir.Kernel, block_size: int) -> int:
     arrays = [declaration.array for declaration in walk.find(kernel.body, ir.Declare)]
     elements = sum(
-        math.prod(array.shape or ()) * (block_size if array.space == "local" else 1)
+        math.prod(ir.fixed_shape(array) or (limits.SHARED_BYTES,))
+        * (block_size if array.space == "local" else 1)
         for array in arrays
     )
     return max(1, min(_BATCH_THREADS // block_size, _BATCH_ELEMENTS // max(1, elements)))
@@ -71,6 +78,7 @@ class _Machine:
     def __init__(self, kernel: ir.Kernel, args: Sequence[Any]) -> None:
         self._name = kernel.name
         self._clock = Clock()
+        self.most_summed = 0.0
         pairs = list(zip(kernel.params, args, strict=True))
         self._scalars = {p: a for p, a in pairs if isinstance(p, ir.Var)}
         self._arguments = self._watch(kernel, {p: a for p, a in pairs if isinstance(p, ir.Array)})
@@ -88,7 +96,9 @@ class _Machine:
         for aliases in names.values():
             writer = next((array for array in aliases if array in written), None)
             data, may_race = arrays[writer or aliases[0]], writer is not None
-            memory = Memory(self._name, data, self._clock, may_race=may_race, fresh=False)
+            memory = Memory(
+                self._name, aliases[0].type, data, self._clock, may_race=may_race, fresh=False
+            )
             memories.update(dict.fromkeys(aliases, memory))
         return memories
 
@@ -100,6 +110,9 @@ class _Machine:
         self._clock.start(batch)
         with np.errstate(all="ignore"):
             self._body(body, batch.everyone if lanes is None else lanes)
+        for memory in self._memories.values():
+            if memory.magnitudes is not None:
+                self.most_summed = max(self.most_summed, float(memory.magnitudes.max()))
 
     def _value(self, expr: ir.Expr, lanes: Indices) -> Data:
         match expr:
@@ -211,7 +224,16 @@ class _Machine:
                 rows = ([column[k] for column in columns] for k in range(len(lanes)))
                 sys.stdout.write("".join(messages.render(stmt.message, row) for row in rows))
             case ir.Barrier():
-                self._barrier(stmt, lanes)
+                self._meet(stmt, "block", lanes)
+            case ir.Fence():
+                self._clock.fence(lanes, stmt.scope == "device")
+            case ir.Subgroup():
+                self._meet(stmt, "subgroup", lanes)
+                if stmt.target is not None:
+                    args = [self._each(arg, lanes) for arg in stmt.args]
+                    self._assign(
+                        stmt.target, subgroups.apply(stmt.name, self._batch, lanes, args), lanes
+                    )
 
     def _fault(self, message: ir.Message, values: Sequence[ir.Expr], lane: Indices) -> KernelFault:
         thread = self._batch.name(self._batch.first_thread + lane[0])
@@ -221,15 +243,20 @@ class _Machine:
         is_shared = array.space == "shared"
         if array not in self._memories:
             copies = self._batch.blocks if is_shared else self._batch.size
-            data = np.zeros((copies, *(array.shape or ())), array.type.dtype)
-            memory = Memory(self._name, data, self._clock, may_race=is_shared, fresh=True)
+            shape = (
+                n if isinstance(n, int) else int(self._value(n, lanes)) for n in array.shape or ()
+            )
+            data = np.zeros((copies, *shape), array.type.dtype)
+            memory = Memory(
+                self._name, array.type, data, self._clock, may_race=is_shared, fresh=True
+            )
             self._memories[array] = memory
         elif not is_shared and (written := self._memories[array].written) is not None:
             written[lanes] = False
 
     def _index(self, access: ir.Access, lanes: Indices) -> Index:
         array = access.array
-        shape = self._memories[array].data.shape[-array.rank :]
+        shape = self._memories[array].shape(access)
         index = []
         for axis, (expr, length) in enumerate(zip(access.index, shape, strict=True)):
             # A u64 too large for an i64 turns negative, and so is still out of bounds.
@@ -254,19 +281,22 @@ class _Machine:
             if access.target is not None:
                 self._assign(access.target, found, lanes)
 
-    def _barrier(self, barrier: ir.Barrier, lanes: Indices) -> None:
+    def _meet(self, stmt: ir.Barrier | ir.Subgroup, level: str, lanes: Indices) -> None:
+        """Every block or subgroup that is here must be here whole."""
         batch = self._batch
-        present = np.bincount(lanes // batch.block_size, minlength=batch.blocks)
-        partial = np.flatnonzero(present % batch.block_size)
-        if len(partial):
-            members = np.arange(batch.block_size) + partial[0] * batch.block_size
-            absent = batch.name(batch.first_thread + np.setdiff1d(members, lanes)[0])
+        group_of = batch.block_of if level == "block" else batch.subgroup_of
+        groups = group_of(batch.everyone)
+        present = np.bincount(groups[lanes], minlength=groups[-1] + 1) != 0
+        if len(expected := batch.everyone[present[groups]]) != len(lanes):
+            absent = batch.name(batch.first_thread + np.setdiff1d(expected, lanes)[0])
+            what = "barrier" if level == "block" else "subgroup operation"
             raise KernelFault(
-                f"a barrier in {self._name} diverges",
-                [(barrier.pos, f"{absent} does not reach it with the rest of its block")],
-                "Move the barrier to where every thread of the block passes.",
+                f"a {what} in {self._name} diverges",
+                [(stmt.pos, f"{absent} does not reach it with the rest of its {level}")],
+                f"Move it to where every thread of the {level} passes.",
             )
-        self._clock.barrier(np.flatnonzero(present))
+        if isinstance(stmt, ir.Barrier) or stmt.name == "barrier":
+            self._clock.barrier(level, np.flatnonzero(present))
 
 
 def _trip_count(start: Data, stop: Data, step: Data) -> Data:

@@ -9,7 +9,9 @@ from surak.errors import KernelFault
 from surak.interp import atomics
 from surak.interp.races import Clock, History, Kind, Race
 from surak.interp.threads import Indices
+from surak.ir import layout
 from surak.ir import nodes as ir
+from surak.ir.types import Type
 
 Index = tuple[Indices, ...]
 
@@ -20,28 +22,52 @@ class Memory:
     """One argument, or the copies of a shared or local array, which gain a leading axis."""
 
     def __init__(
-        self, kernel: str, data: NDArray[Any], clock: Clock, *, may_race: bool, fresh: bool
+        self,
+        kernel: str,
+        type_: Type,
+        data: NDArray[Any],
+        clock: Clock,
+        *,
+        may_race: bool,
+        fresh: bool,
     ) -> None:
         self.data = data
         self.written = np.zeros(data.shape, bool) if fresh else None
+        self.magnitudes: NDArray[np.float64] | None = None  # of all that atomics have added
         self._kernel = kernel
         self._clock = clock
-        self._history = History(data.size, clock) if may_race else None
+        # A field is watched at its first byte. Fields overlap only in a variant, whose tag is
+        # touched whenever they are.
+        self._grain = min((scalar.type.size for scalar in layout.scalars(type_)), default=1)
+        self._cells = type_.size // self._grain
+        self._history = History(data.size * self._cells, clock) if may_race else None
+
+    def _view(self, access: ir.Access) -> NDArray[Any]:
+        """The scalars that an access chooses among."""
+        if (field := access.field) is None:
+            return self.data
+        first = self.data.getfield(field.type.dtype, field.offset)
+        shape = (*first.shape, *(length for length, _ in field.axes))
+        strides = (*first.strides, *(stride for _, stride in field.axes))
+        return np.lib.stride_tricks.as_strided(first, shape, strides)
+
+    def shape(self, access: ir.Access) -> tuple[int, ...]:
+        return self._view(access).shape[-len(access.index) :]
 
     def load(self, access: ir.Load, index: Index, lanes: Indices) -> NDArray[Any]:
         self._observe(access, index, lanes)
         self._need_written(access, index, lanes)
-        values: NDArray[Any] = self.data[index]
+        values: NDArray[Any] = self._view(access)[index]
         return values
 
     def store(self, access: ir.Store, index: Index, lanes: Indices, values: NDArray[Any]) -> None:
-        changes = _bits(self.data[index]) != _bits(values)
-        stamps = self._observe(access, index, lanes, changes)
-        self.data[index] = values
+        view = self._view(access)
+        stamps = self._observe(access, index, lanes, _bits(view[index]) != _bits(values))
+        view[index] = values
         if self.written is not None:
             self.written[index] = True
-        if stamps is not None and (lost := _bits(self.data[index]) != _bits(values)).any():
-            at, where = int(lost.argmax()), self._flat(index)
+        if stamps is not None and (lost := _bits(view[index]) != _bits(values)).any():
+            at, where = int(lost.argmax()), self._flat(access, index)
             other = int(((where == where[at]) & ~lost).argmax())
             raise self._race(index, stamps, Race(at, int(stamps[other])))
 
@@ -50,14 +76,25 @@ class Memory:
     ) -> NDArray[Any]:
         self._observe(access, index, lanes)
         self._need_written(access, index, lanes)
-        found, final = atomics.apply(access.name, self._flat(index), self.data[index], args)
-        self.data[index] = final
+        where = self._flat(access, index)
+        found, self.data[index] = atomics.apply(access.name, where, self.data[index], args)
+        self._clock.atomic(id(self), where, lanes)
+        if access.array.type.is_float and access.name in ("add", "sub"):
+            self.magnitudes = (
+                np.zeros(self.data.size) if self.magnitudes is None else self.magnitudes
+            )
+            np.add.at(self.magnitudes, where, np.where(np.isfinite(args[0]), np.abs(args[0]), 0))
         return found
 
-    def _flat(self, index: Index) -> Indices:
-        flat = index[0]
-        for part, length in zip(index[1:], self.data.shape[1:], strict=True):
+    def _flat(self, access: ir.Access, index: Index) -> Indices:
+        flat, rank = index[0], self.data.ndim
+        for part, length in zip(index[1:rank], self.data.shape[1:], strict=True):
             flat = flat * length + part
+        if access.field is None:
+            return flat
+        flat = flat * self._cells + access.field.offset // self._grain
+        for part, (_, stride) in zip(index[rank:], access.field.axes, strict=True):
+            flat = flat + part * (stride // self._grain)
         return flat
 
     def _observe(
@@ -65,7 +102,7 @@ class Memory:
     ) -> Indices | None:
         if self._history is None:
             return None
-        kind, where = _VERBS[type(access)], self._flat(index)
+        kind, where = _VERBS[type(access)], self._flat(access, index)
         stamps = self._clock.stamps(access, lanes)
         if race := self._history.conflict(kind, where, stamps, changes):
             raise self._race(index, stamps, race)
@@ -112,5 +149,8 @@ def _bits(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _element(access: ir.Access, index: Index, at: int) -> str:
-    array = access.array
-    return f"{array.name}[{', '.join(str(part[at]) for part in index[-array.rank :])}]"
+    array, parts = access.array, [str(part[at]) for part in index[-len(access.index) :]]
+    field = "" if access.field is None else access.field.name
+    return f"{array.name}[{', '.join(parts[: array.rank])}]{field}" + "".join(
+        f"[{part}]" for part in parts[array.rank :]
+    )

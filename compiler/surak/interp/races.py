@@ -1,9 +1,9 @@
 """Finding data races as they happen.
 
-Two accesses to an element are unordered if their threads differ and no barrier of a block that they
-share came between. Whether a new access is unordered with *any* earlier one of some kind can be
-told from two of them: the latest, and a second that is from another block if there ever was one, or
-else from another thread since the last barrier.
+Two accesses to an element are unordered if their threads differ and no barrier of a block or a
+subgroup that they share came between. Whether a new access is unordered with *any* earlier one of
+some kind can be told from two of them: the latest, and the one that is furthest from it. Fences are
+asked only about those two, so a kernel that has them may hide a race with a third.
 
 An access is remembered as a stamp: its time in the high half of 64 bits, and its thread in the low.
 """
@@ -14,6 +14,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from surak.interp.fences import Fences
 from surak.interp.threads import Batch, Indices
 from surak.ir.nodes import Access
 
@@ -27,17 +28,42 @@ class Clock:
 
     def __init__(self) -> None:
         self.accesses: list[Access] = []
+        self.fences = Fences()
 
     def start(self, batch: Batch) -> None:
         self.batch = batch
         self._last_barrier = np.zeros(batch.blocks, np.int64)
+        self._last_in_subgroup = np.zeros(batch.blocks * batch.subgroups, np.int64)
 
     def stamps(self, access: Access, lanes: Indices) -> Indices:
         self.accesses.append(access)
         return lanes + ((len(self.accesses) << 32) + self.batch.first_thread)
 
-    def barrier(self, blocks: Indices) -> None:
-        self._last_barrier[blocks] = len(self.accesses)
+    def barrier(self, level: str, groups: Indices) -> None:
+        """These blocks or subgroups of the batch meet."""
+        table = self._last_barrier if level == "block" else self._last_in_subgroup
+        table[groups] = len(self.accesses)
+        if self.fences.any_acquired:
+            first = self.batch.first_block * (1 if level == "block" else self.batch.subgroups)
+            self.fences.barrier(self.batch, level, set((groups + first).tolist()))
+
+    def fence(self, lanes: Indices, is_device: bool) -> None:
+        batch = self.batch
+        of_block = self._last_barrier[batch.block_of(lanes)].tolist()
+        of_subgroup = self._last_in_subgroup[batch.subgroup_of(lanes)].tolist()
+        for lane, *times in zip(lanes.tolist(), of_subgroup, of_block, strict=True):
+            self.fences.fence(
+                batch, batch.first_thread + lane, is_device, [len(self.accesses), *times]
+            )
+
+    def atomic(self, array: int, where: Indices, lanes: Indices) -> None:
+        if self.fences.any_made:
+            self.fences.atomic(array, where.tolist(), (lanes + self.batch.first_thread).tolist())
+
+    def is_fenced(self, earlier: int, now: int) -> bool:
+        return self.fences.any_acquired and self.fences.orders(
+            self.batch, earlier & _THREAD, earlier >> 32, now & _THREAD
+        )
 
     def explain(self, stamp: int) -> tuple[Access, str]:
         return self.accesses[(stamp >> 32) - 1], self.batch.name(stamp & _THREAD)
@@ -46,14 +72,20 @@ class Clock:
         return (a & _THREAD) // self.batch.block_size == (b & _THREAD) // self.batch.block_size
 
     def distance(self, earlier: Indices, now: Indices) -> NDArray[np.int8]:
-        """0: ordered, or no access. 1: unordered, in the same block. 2: in another block."""
-        result = np.zeros(len(now), np.int8)
+        """0: ordered, or no access. Else in 1: one subgroup, 2: one block, or 3: two blocks."""
+        result, batch = np.zeros(len(now), np.int8), self.batch
         others = np.flatnonzero((earlier != 0) & ((earlier ^ now) & _THREAD != 0))
         if len(others):
-            earlier, size = earlier[others], self.batch.block_size
-            block = (now[others] & _THREAD) // size
-            recent = earlier >> 32 > self._last_barrier[block - self.batch.first_block]
-            result[others] = np.where((earlier & _THREAD) // size == block, recent, 2)
+            time = earlier[others] >> 32
+            then, lane = (
+                (stamps[others] & _THREAD) - batch.first_thread for stamps in (earlier, now)
+            )
+            block, subgroup = batch.block_of(lane), batch.subgroup_of(lane)
+            near = np.where(
+                batch.subgroup_of(then) == subgroup, time > self._last_in_subgroup[subgroup], 2
+            )
+            in_block = near * (time > self._last_barrier[block])
+            result[others] = np.where(batch.block_of(then) == block, in_block, 3)
         return result
 
 
@@ -89,9 +121,9 @@ class History:
             unordered = self._clock.distance(earlier, stamps) != 0
             if changes is not None and name.endswith("writes"):
                 unordered &= changes  # stores of one and the same value do not race
-            if unordered.any():
-                at = int(unordered.argmax())
-                return Race(at, int(earlier[at]))
+            for at in np.flatnonzero(unordered):
+                if not self._clock.is_fenced(int(earlier[at]), int(stamps[at])):
+                    return Race(int(at), int(earlier[at]))
         return None
 
     def replace(self, where: Indices) -> None:
@@ -106,7 +138,7 @@ class History:
         table[where] = stamps
         latest = table[where]
         ranked = [(old, self._clock.distance(old, latest)) for old in (*candidates, stamps)]
-        for rank in (1, 2):
+        for rank in (1, 2, 3):
             for old, distance in ranked:
                 if len(chosen := np.flatnonzero(distance == rank)):
                     self._table(second)[where[chosen]] = old[chosen]

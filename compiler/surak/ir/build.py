@@ -4,7 +4,7 @@ import numpy as np
 
 from surak.ir.nodes import Const, Expr, Op
 from surak.ir.ops import OPS
-from surak.ir.types import BOOL, F32, Type
+from surak.ir.types import BOOL, Type
 
 TRUE = Const(True, BOOL)
 FALSE = Const(False, BOOL)
@@ -17,7 +17,7 @@ def const(value: bool | int | float, type_: Type) -> Const:
     if type_.is_integer:
         return Const(type_.wrap(int(value)), type_)
     with np.errstate(over="ignore"):
-        return Const(float(np.float32(value) if type_ is F32 else value), type_)
+        return Const(float(type_.dtype.type(float(value))), type_)
 
 
 def op(name: str, *args: Expr | int | float) -> Op:

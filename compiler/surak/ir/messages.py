@@ -18,7 +18,9 @@ def message(template: str, values: Sequence[Expr], pos: Pos, remedy: str) -> Mes
 
 def bounds_message(access: Access, axis: int, index: Expr, extent: Expr) -> Message:
     array = access.array
-    where = f"`{array.name}`" if array.rank == 1 else f"axis {axis} of `{array.name}`"
+    where = f"`{array.name}`" if len(access.index) == 1 else f"axis {axis} of `{array.name}`"
+    if access.field is not None and axis >= array.rank:
+        where = f"`{array.name}{access.field.name}`"
     return message(
         f"index {{}} is out of bounds for {where}, whose length is {{}}",
         (index, extent),
@@ -27,13 +29,24 @@ def bounds_message(access: Access, axis: int, index: Expr, extent: Expr) -> Mess
     )
 
 
+def shown(thing: object) -> str:
+    """`repr`, which by itself refuses an integer of thousands of digits."""
+    if isinstance(thing, tuple | list):
+        return f"({', '.join(map(shown, thing))})"
+    is_huge = isinstance(thing, int) and thing.bit_length() > 256
+    return f"<an integer of {thing.bit_length()} bits>" if is_huge else repr(thing)  # type: ignore[attr-defined]
+
+
 def render(message: Message, values: Sequence[Any]) -> str:
     """The text, given a NumPy scalar for each value."""
-    shown = [
-        format(value.item(), spec) if spec else str(value)
-        for value, spec in zip(values, message.specs, strict=True)
-    ]
-    return "".join(a + b for a, b in zip(message.parts, [*shown, ""], strict=True))
+    texts = map(_formatted, values, message.specs)
+    return "".join(a + b for a, b in zip(message.parts, [*texts, ""], strict=True))
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if spec.startswith("!"):
+        return format(str(value), spec[1:])
+    return format(value.item(), spec) if spec else str(value)
 
 
 def thread_name(global_idx: Sequence[int], extent: Dims, block: Dims | None) -> str:

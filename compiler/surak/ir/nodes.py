@@ -11,6 +11,7 @@ are the same object.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -18,20 +19,44 @@ from surak.ir.types import Type
 from surak.position import NOWHERE, Pos
 
 Space = Literal["global", "shared", "local"]
-IdKind = Literal["thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx", "global_dim"]
+IdKind = Literal[
+    "thread_idx",
+    "block_idx",
+    "block_dim",
+    "grid_dim",
+    "global_idx",
+    "global_dim",
+    "subgroup_size",
+    "subgroup_id",
+    "lane_id",
+]
 Dims: TypeAlias = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Array:
-    """A parameter (`shape` is None), or memory that a kernel declares."""
+    """A parameter (`shape` is None), or memory that a kernel declares.
+
+    Only a parameter's elements may be aggregates. A shared array's length may be an expression of
+    the parameters and the launch's sizes, which the preconditions keep within the limit.
+    """
 
     name: str
     type: Type
     rank: int
     space: Space
-    shape: tuple[int, ...] | None
+    shape: tuple[int | Expr, ...] | None
     pos: Pos
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A scalar inside an aggregate element. Each array on the way adds an axis to the index."""
+
+    name: str
+    type: Type
+    offset: int
+    axes: tuple[tuple[int, int], ...]  # a length, and a stride in bytes
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -53,12 +78,17 @@ class Const:
     pos: Pos = NOWHERE
 
     def __eq__(self, other: object) -> bool:
-        # By text, so that 0.0 differs from -0.0 and NaN equals itself.
-        same_type = isinstance(other, Const) and self.type is other.type
-        return same_type and repr(self.value) == repr(other.value)  # type: ignore[attr-defined]
+        if not isinstance(other, Const) or self.type is not other.type:
+            return False
+        return exact_text(self.value) == exact_text(other.value)
 
     def __hash__(self) -> int:
-        return hash(repr(self.value))
+        return hash(exact_text(self.value))
+
+
+def exact_text(value: bool | int | float) -> str:
+    """Text that tells 0.0 from -0.0 and one sign of NaN from the other, as `==` does not."""
+    return "-nan" if value != value and math.copysign(1, value) < 0 else repr(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +130,7 @@ class Message:
     """Text around values: part, value, part, ..., part."""
 
     parts: tuple[str, ...]
-    specs: tuple[str, ...]  # a format specification for each value
+    specs: tuple[str, ...]  # a format for each value; after a "!", for its text
     types: tuple[Type, ...]
     pos: Pos
     remedy: str = ""
@@ -119,6 +149,7 @@ class Load:
     array: Array
     index: tuple[Expr, ...]
     pos: Pos
+    field: Field | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -127,6 +158,7 @@ class Store:
     index: tuple[Expr, ...]
     value: Expr
     pos: Pos
+    field: Field | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -139,6 +171,7 @@ class Atomic:
     index: tuple[Expr, ...]
     args: tuple[Expr, ...]
     pos: Pos
+    field: Field | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -176,6 +209,22 @@ class Print:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Barrier:
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Fence:
+    scope: Literal["block", "device"]
+    pos: Pos
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Subgroup:
+    """An entry of the table of subgroup operations. The whole subgroup makes it together."""
+
+    target: Var | None
+    name: str
+    args: tuple[Expr, ...]
     pos: Pos
 
 
@@ -229,15 +278,17 @@ class Exit:
 
 Access: TypeAlias = Load | Store | Atomic
 Labelled: TypeAlias = Block | Loop | For
-Stmt: TypeAlias = Assign | Access | Declare | Call | Check | Print | Barrier | If | Labelled | Exit
+Sync: TypeAlias = Barrier | Fence | Subgroup
+Stmt: TypeAlias = Assign | Access | Declare | Call | Check | Print | Sync | If | Labelled | Exit
 Body: TypeAlias = tuple[Stmt, ...]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Function:
-    """A routine of the maths library: pure, total, from scalars to a scalar.
+    """A routine of the maths library, or a helper with native code: pure, total, on scalars.
 
-    A `rare` one is the slow path of another, and targets keep it out of line.
+    A `rare` one is the slow path of another, and targets keep it out of line. `native` gives some
+    targets code of their own, which is trusted to mean what `body` does.
     """
 
     name: str
@@ -245,6 +296,7 @@ class Function:
     result: Var
     body: Body
     rare: bool
+    native: tuple[tuple[str, str], ...]
     pos: Pos
 
 
@@ -258,3 +310,20 @@ class Kernel:
     body: Body
     index_type: Type
     pos: Pos
+
+
+def element_type(access: Access) -> Type:
+    return access.array.type if access.field is None else access.field.type
+
+
+def length(array: Array, axis: int, index_type: Type, pos: Pos = NOWHERE) -> Expr:
+    if array.shape is None:
+        return Extent(array, axis, index_type, pos)
+    known = array.shape[axis]
+    return Const(known, index_type, pos) if isinstance(known, int) else known
+
+
+def fixed_shape(array: Array) -> tuple[int, ...] | None:
+    """The shape, if the source fixes it."""
+    lengths = tuple(n for n in array.shape or () if isinstance(n, int))
+    return lengths if len(lengths) == array.rank else None

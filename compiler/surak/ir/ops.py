@@ -8,7 +8,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 from surak.ir.nodes import IdKind
-from surak.ir.types import BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NUMBERS, SCALARS, U32, U64
+from surak.ir.types import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    I32,
+    I64,
+    INTEGERS,
+    NUMBERS,
+    SCALARS,
+    U32,
+    U64,
+)
 from surak.ir.types import Type as Type
 
 Shape = Literal["same", "test", "select", "convert"]
@@ -33,6 +46,7 @@ def _table(*rows: Signature) -> dict[str, Signature]:
 
 
 _BITS = (BOOL, *INTEGERS)
+_ORDERED = (BOOL, *NUMBERS)
 _SIGNED = tuple(t for t in INTEGERS if t.is_signed)
 _WORDS = (I32, U32, I64, U64)
 _S = Signature
@@ -54,13 +68,13 @@ OPS = _table(
     _S("not", 1, _BITS, "every bit inverted"),
     _S("shl", 2, INTEGERS, "a << b; 0 for a count out of range", level="source"),
     _S("shr", 2, INTEGERS, "a >> b; the sign for a count out of range", level="source"),
-    _S("eq", 2, SCALARS, "a == b", "test"),
-    _S("ne", 2, SCALARS, "a != b", "test"),
-    _S("lt", 2, SCALARS, "a < b", "test"),
-    _S("le", 2, SCALARS, "a <= b", "test"),
+    _S("eq", 2, _ORDERED, "a == b", "test"),
+    _S("ne", 2, _ORDERED, "a != b", "test"),
+    _S("lt", 2, _ORDERED, "a < b", "test"),
+    _S("le", 2, _ORDERED, "a <= b", "test"),
     _S("select", 3, SCALARS, "b if a else c", "select"),
     _S("cast", 1, SCALARS, "the value in another type", "convert"),
-    _S("bitcast", 1, NUMBERS, "the same bits in another type of that width", "convert"),
+    _S("bitcast", 1, (*NUMBERS, F16), "the same bits in another type of that width", "convert"),
     _S("sqrt", 1, FLOATS, "the square root, correctly rounded"),
     _S("fma", 3, FLOATS, "a * b + c, rounded once"),
     _S("floor", 1, FLOATS, "rounded down, as a float"),
@@ -69,6 +83,10 @@ OPS = _table(
     _S("round", 1, FLOATS, "rounded to the nearest, ties to even, as a float"),
     _S("copysign", 2, FLOATS, "the magnitude of a with the sign of b"),
     _S("fmod", 2, FLOATS, "the exact remainder, with the sign of a"),
+    _S("clz", 1, INTEGERS, "the number of zeros above the highest set bit; the width for 0"),
+    _S("ctz", 1, INTEGERS, "the number of zeros below the lowest set bit; the width for 0"),
+    _S("popcount", 1, INTEGERS, "the number of set bits"),
+    _S("mulhi", 2, INTEGERS, "the high half of the exact product a * b"),
     _S("add_overflows", 2, _SIGNED, "a + b does not fit", "test", "source"),
     _S("sub_overflows", 2, _SIGNED, "a - b does not fit", "test", "source"),
     _S("mul_overflows", 2, _SIGNED, "a * b does not fit", "test"),
@@ -121,11 +139,39 @@ LIBRARY = _table(
     _S("pow", 2, FLOATS, "a to the power b, with the special cases of C's pow"),
 )
 
+SUBGROUP = _table(
+    _S("barrier", 0, (), "waits for the subgroup, and orders its accesses"),
+    _S("shuffle", 2, SCALARS, "a, as lane b holds it"),
+    _S("shuffle_up", 2, SCALARS, "a, as the lane b below this one holds it"),
+    _S("shuffle_down", 2, SCALARS, "a, as the lane b above this one holds it"),
+    _S("shuffle_xor", 2, SCALARS, "a, as the lane numbered this one's ^ b holds it"),
+    _S("any", 1, (BOOL,), "whether a holds in some lane"),
+    _S("all", 1, (BOOL,), "whether a holds in every lane"),
+    _S("ballot", 1, (BOOL,), "a u64 with a bit set for each lane in which a holds", "convert"),
+    *(_S(f"reduce_{name}", 1, NUMBERS, f"{name} over the lanes") for name in ("add", "min", "max")),
+    *(_S(f"reduce_{name}", 1, INTEGERS, f"{name} over the lanes") for name in ("and", "or", "xor")),
+)
+"""A shuffle's b is an i32, and one that names no lane of the subgroup gives the lane's own a.
+
+A reduction is a tree: for d from half the subgroup's size down to 1, lane l takes in lane l + d.
+"""
+
+SUBGROUP_IDS: tuple[IdKind, ...] = ("subgroup_size", "subgroup_id", "lane_id")
+"""A subgroup is a run of a block's threads, counted with x fastest. The last may be short."""
+
+MAX_SUBGROUP = 64
+
 THREAD_IDS: tuple[IdKind, ...] = ("thread_idx", "global_idx")
 """The ids that differ between the threads of a block."""
 
 SIZE_IDS: tuple[IdKind, ...] = ("block_dim", "grid_dim", "global_dim")
 """The ids that are the same for a whole launch."""
 
-BLOCK_LEVEL_IDS: tuple[IdKind, ...] = ("thread_idx", "block_idx", "block_dim", "grid_dim")
+BLOCK_LEVEL_IDS: tuple[IdKind, ...] = (
+    "thread_idx",
+    "block_idx",
+    "block_dim",
+    "grid_dim",
+    *SUBGROUP_IDS,
+)
 """The ids that mean nothing in a launch without blocks."""

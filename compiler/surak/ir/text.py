@@ -2,6 +2,7 @@
 
 from surak.ir import nodes as ir
 from surak.ir import walk
+from surak.ir.layout import Aggregate
 
 
 def kernel_text(kernel: ir.Kernel) -> str:
@@ -18,6 +19,7 @@ def kernel_text(kernel: ir.Kernel) -> str:
         head = f"{'rare ' * function.rare}function {printer.name(function)}({params}) -> {result}"
         printer.lines.append("")
         printer.nested(head, function.body, 0)
+        printer.lines.extend(f"  trusted on {target}: {code!r}" for target, code in function.native)
     return "\n".join(printer.lines) + "\n"
 
 
@@ -39,15 +41,20 @@ class _Printer:
     def declared(self, thing: ir.Var | ir.Array) -> str:
         if isinstance(thing, ir.Var):
             return f"{self.name(thing)}: {thing.type}"
-        axes = ", ".join(map(str, thing.shape or ":" * thing.rank))
-        return f"{self.name(thing)}: {thing.space} {thing.type}[{axes}]"
+        lengths = [str(n) if isinstance(n, int) else self.expr(n) for n in thing.shape or ()]
+        element = str(thing.type)
+        if isinstance(thing.type, Aggregate):
+            element = f"<{element}, size {thing.type.size}, align {thing.type.align}>"
+        return (
+            f"{self.name(thing)}: {thing.space} {element}[{', '.join(lengths or ':' * thing.rank)}]"
+        )
 
     def expr(self, expr: ir.Expr) -> str:
         match expr:
             case ir.Var():
                 return self.name(expr)
             case ir.Const():
-                return f"{expr.value!r}:{expr.type}"
+                return f"{ir.exact_text(expr.value)}:{expr.type}"
             case ir.Id():
                 return f"{expr.kind}.{'xyz'[expr.axis]}"
             case ir.Extent():
@@ -58,7 +65,11 @@ class _Printer:
         return ", ".join([self.expr(expr) for expr in exprs])
 
     def element(self, access: ir.Access) -> str:
-        return f"{self.name(access.array)}[{self.list(access.index)}]"
+        text, field = f"{self.name(access.array)}[{self.list(access.index)}]", access.field
+        if field is None:
+            return text
+        axes = "".join(f" + {length} of {stride}" for length, stride in field.axes)
+        return f"{text}{field.name}<{field.type} at {field.offset}{axes}>"
 
     def message(self, message: ir.Message, values: tuple[ir.Expr, ...]) -> str:
         holes = [f"{{:{spec}}}" if spec else "{}" for spec in message.specs]
@@ -113,4 +124,8 @@ class _Printer:
                 return f"exit {self.name(stmt.label)}"
             case ir.Barrier():
                 return "barrier"
+            case ir.Fence():
+                return f"fence {stmt.scope}"
+            case ir.Subgroup():
+                return f"subgroup_{stmt.name}({self.list(stmt.args)})"
         raise TypeError(f"{type(stmt).__name__} has a body")

@@ -1,17 +1,18 @@
 """Scalar types."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["bool", "int", "uint", "float"]
+from surak.forking import lazy
+
+Kind = Literal["bool", "int", "uint", "float", "aggregate"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Type:
-    """A scalar type. There is one instance of each, so `is` compares them."""
+    """A scalar type, or a `layout.Aggregate`. Each is made once, so `is` compares them."""
 
     name: str
     kind: Kind
@@ -20,7 +21,7 @@ class Type:
     def __repr__(self) -> str:
         return self.name
 
-    @cached_property
+    @lazy
     def dtype(self) -> np.dtype[Any]:
         return np.dtype("?" if self.kind == "bool" else f"{self.kind[0]}{self.size}")
 
@@ -28,6 +29,10 @@ class Type:
     def size(self) -> int:
         """Bytes in memory."""
         return max(1, self.bits // 8)
+
+    @property
+    def align(self) -> int:
+        return self.size
 
     @property
     def is_integer(self) -> bool:
@@ -41,12 +46,12 @@ class Type:
     def is_float(self) -> bool:
         return self.kind == "float"
 
-    @cached_property
+    @lazy
     def min(self) -> int:
         """The least value of an integer type or bool."""
         return -(1 << self.bits - 1) if self.is_signed else 0
 
-    @cached_property
+    @lazy
     def max(self) -> int:
         """The greatest value of an integer type or bool."""
         return (1 << self.bits - self.is_signed) - 1
@@ -62,12 +67,12 @@ class Type:
 BOOL = Type("bool", "bool", 1)
 I8, I16, I32, I64 = (Type(f"i{bits}", "int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type(f"u{bits}", "uint", bits) for bits in (8, 16, 32, 64))
-F32, F64 = (Type(f"f{bits}", "float", bits) for bits in (32, 64))
+F16, F32, F64 = (Type(f"f{bits}", "float", bits) for bits in (16, 32, 64))
 
 INTEGERS = (I8, U8, I16, U16, I32, U32, I64, U64)
 FLOATS = (F32, F64)
 NUMBERS = (*INTEGERS, *FLOATS)
-SCALARS = (BOOL, *NUMBERS)
+SCALARS = (BOOL, *NUMBERS, F16)  # f16 is only stored, selected and cast
 
 _BY_DTYPE = {t.dtype: t for t in SCALARS}
 

@@ -15,6 +15,7 @@ _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     ir.Store: ("index", "value"),
     ir.Atomic: ("index", "args"),
     ir.Call: ("args",),
+    ir.Subgroup: ("args",),
     ir.Check: ("condition", "values"),
     ir.Print: ("values",),
     ir.If: ("condition",),

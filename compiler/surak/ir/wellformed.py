@@ -2,8 +2,8 @@
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.ops import ATOMICS, OPS, Level
-from surak.ir.types import BOOL, SCALARS, Type
+from surak.ir.ops import ATOMICS, OPS, SUBGROUP, Level
+from surak.ir.types import BOOL, I32, SCALARS, U64, Type
 
 
 class IllFormed(Exception):
@@ -108,15 +108,17 @@ def _check_types(stmt: ir.Stmt) -> None:
         _need(all(e is None or e.type is type_ for e in exprs), f"{type_} is expected", stmt)
 
     if isinstance(stmt, ir.Access):
-        _need(len(stmt.index) == stmt.array.rank, "its index has the wrong rank", stmt)
+        rank = stmt.array.rank + (len(stmt.field.axes) if stmt.field else 0)
+        _need(len(stmt.index) == rank, "its index has the wrong rank", stmt)
+        _need(ir.element_type(stmt) in SCALARS, "it names no scalar", stmt)
         _need(all(i.type.is_integer and i.type.bits >= 32 for i in stmt.index), "bad index", stmt)
     match stmt:
         case ir.Assign():
             same(stmt.target.type, stmt.value)
         case ir.Load():
-            same(stmt.array.type, stmt.target)
+            same(ir.element_type(stmt), stmt.target)
         case ir.Store():
-            same(stmt.array.type, stmt.value)
+            same(ir.element_type(stmt), stmt.value)
         case ir.Atomic():
             signature = ATOMICS[stmt.name]
             known = stmt.array.type in signature.types and len(stmt.args) == signature.arity
@@ -126,6 +128,13 @@ def _check_types(stmt: ir.Stmt) -> None:
             same(stmt.callee.result.type, stmt.target)
             for param, arg in zip(stmt.callee.params, stmt.args, strict=True):
                 same(param.type, arg)
+        case ir.Subgroup() if stmt.args:
+            signature, (value, *lane) = SUBGROUP[stmt.name], stmt.args
+            _need(
+                value.type in signature.types and len(stmt.args) == signature.arity, "no such", stmt
+            )
+            same(U64 if signature.shape == "convert" else value.type, stmt.target)
+            same(I32, *lane)
         case ir.If() | ir.Check():
             same(BOOL, stmt.condition)
         case ir.For():

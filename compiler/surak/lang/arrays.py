@@ -1,6 +1,6 @@
 """The array types. They exist only as annotations: a launch passes NumPy arrays."""
 
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -11,6 +11,14 @@ class Array(Generic[T]):
     shape: tuple[int]
     size: int
     ndim: int
+
+    if not TYPE_CHECKING:
+
+        def __class_getitem__(cls, given):
+            """`Array[T, n]` is short for `Annotated[Array[T], n]`, a record's field of n items."""
+            if isinstance(given, tuple) and len(given) == 2:
+                return Annotated[super().__class_getitem__(given[0]), given[1]]
+            return super().__class_getitem__(given)
 
     if TYPE_CHECKING:
 

@@ -98,6 +98,30 @@ class _Reinterpret(Protocol):
     def __call__(self, to: type[T], value: float, /) -> T: ...
 
 
+class _Number(Protocol):
+    def __call__(self) -> int: ...
+
+
+class _Bits(Protocol):
+    def __call__(self, a: int, /) -> int: ...
+
+
+class _Product(Protocol):
+    def __call__(self, a: int, b: int, /) -> int: ...
+
+
+class _Shuffle(Protocol):
+    def __call__(self, value: T, lane: int, /) -> T: ...
+
+
+class _Vote(Protocol):
+    def __call__(self, condition: bool, /) -> bool: ...
+
+
+class _Reduce(Protocol):
+    def __call__(self, value: T, operation: str = ..., /) -> T: ...
+
+
 thread_idx = Axes("thread_idx")
 block_idx = Axes("block_idx")
 block_dim = Axes("block_dim")
@@ -108,6 +132,27 @@ global_dim = Axes("global_dim")
 shared: _Declare = Intrinsic("shared", "shared(T, shape): an array for each block.")
 local: _Declare = Intrinsic("local", "local(T, shape): an array for each thread.")
 barrier: _Action = Intrinsic("barrier", "Wait for the block's threads, and order their accesses.")
+fence_block: _Action = Intrinsic("fence_block", "With atomics, order accesses within a block.")
+fence_device: _Action = Intrinsic("fence_device", "With atomics, order accesses between blocks.")
+
+subgroup_size: _Number = Intrinsic("subgroup_size", "The lanes in a full subgroup.")
+subgroup_id: _Number = Intrinsic("subgroup_id", "The subgroup's number in its block.")
+lane_id: _Number = Intrinsic("lane_id", "The thread's number in its subgroup.")
+subgroup_barrier: _Action = Intrinsic("subgroup_barrier", "A barrier for the subgroup alone.")
+subgroup_shuffle: _Shuffle = Intrinsic("subgroup_shuffle", "The value in the given lane.")
+subgroup_shuffle_up: _Shuffle = Intrinsic("subgroup_shuffle_up", "The value so many lanes below.")
+subgroup_shuffle_down: _Shuffle = Intrinsic(
+    "subgroup_shuffle_down", "The value so many lanes above."
+)
+subgroup_shuffle_xor: _Shuffle = Intrinsic(
+    "subgroup_shuffle_xor", "The value in lane `own ^ bits`."
+)
+subgroup_any: _Vote = Intrinsic("subgroup_any", "Whether the condition holds in some lane.")
+subgroup_all: _Vote = Intrinsic("subgroup_all", "Whether the condition holds in every lane.")
+subgroup_ballot: _Bits = Intrinsic("subgroup_ballot", "A u64 with each lane's condition as a bit.")
+subgroup_reduce: _Reduce = Intrinsic(
+    "subgroup_reduce", "Combine the lanes' values; by default, add."
+)
 
 atomic_add: _Update = Intrinsic("atomic_add", "Add to an element; give its earlier value.")
 atomic_sub: _Update = Intrinsic("atomic_sub", "Subtract from an element; give its earlier value.")
@@ -158,3 +203,7 @@ isnan: _Test = Intrinsic("isnan", "Whether a is NaN.")
 isinf: _Test = Intrinsic("isinf", "Whether a is infinite.")
 isfinite: _Test = Intrinsic("isfinite", "Whether a is neither NaN nor infinite.")
 bitcast: _Reinterpret = Intrinsic("bitcast", "bitcast(T, a): the same bits, as a T of that width.")
+clz: _Bits = Intrinsic("clz", "The number of leading zero bits.")
+ctz: _Bits = Intrinsic("ctz", "The number of trailing zero bits.")
+popcount: _Bits = Intrinsic("popcount", "The number of set bits.")
+mulhi: _Product = Intrinsic("mulhi", "The high half of the exact product.")

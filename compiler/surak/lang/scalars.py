@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     u16: TypeAlias = int
     u32: TypeAlias = int
     u64: TypeAlias = int
+    f16: TypeAlias = float
     f32: TypeAlias = float
     f64: TypeAlias = float
 else:
     i8, i16, i32, i64 = np.int8, np.int16, np.int32, np.int64
     u8, u16, u32, u64 = np.uint8, np.uint16, np.uint32, np.uint64
-    f32, f64 = np.float32, np.float64
+    f16, f32, f64 = np.float16, np.float32, np.float64

@@ -44,9 +44,9 @@ def _sink_stores(stmt: ir.Stmt) -> ir.Body:
     a, b = stmt.then[-1], stmt.otherwise[-1]
     if not (isinstance(a, ir.Store) and isinstance(b, ir.Store)):
         return (stmt,)
-    if a.array is not b.array or a.index != b.index:
+    if a.array is not b.array or (a.index, a.field) != (b.index, b.field):
         return (stmt,)
-    value = ir.Var("stored", a.array.type, a.pos)
+    value = ir.Var("stored", a.value.type, a.pos)
     then = (*stmt.then[:-1], ir.Assign(value, a.value, a.pos))
     otherwise = (*stmt.otherwise[:-1], ir.Assign(value, b.value, b.pos))
     return replace(stmt, then=then, otherwise=otherwise), replace(a, value=value)

@@ -13,16 +13,18 @@ def insert_guards(kernel: ir.Kernel) -> ir.Kernel:
     def guard(stmt: ir.Stmt) -> list[ir.Stmt]:
         if not isinstance(stmt, ir.Access):
             return [stmt]
-        return [*(_guard(stmt, axis, kernel.index_type) for axis in range(stmt.array.rank)), stmt]
+        axes = range(len(stmt.index))
+        return [*(_guard(stmt, axis, kernel.index_type) for axis in axes), stmt]
 
     return replace(kernel, body=walk.map_body(kernel.body, guard))
 
 
 def _guard(access: ir.Access, axis: int, index_type: Type) -> ir.Check:
     array, index = access.array, access.index[axis]
-    extent: ir.Expr = ir.Extent(array, axis, index_type, access.pos)
-    if array.shape is not None:
-        extent = ir.Const(array.shape[axis], index_type, access.pos)
+    if access.field is not None and axis >= array.rank:
+        extent: ir.Expr = ir.Const(access.field.axes[axis - array.rank][0], index_type)
+    else:
+        extent = ir.length(array, axis, index_type, access.pos)
     inside = build.op("below", index, build.cast(extent, index.type))
     message = messages.bounds_message(access, axis, index, extent)
     return ir.Check(inside, message, (index, extent), access.pos)

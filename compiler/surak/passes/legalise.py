@@ -11,15 +11,23 @@ from surak.ir import types, walk
 from surak.ir.build import cast, negate, op
 from surak.passes.fold import fold
 
-_Name = Callable[[ir.Expr], ir.Expr]
+Name = Callable[[ir.Expr], ir.Expr]
 """Gives a value a variable, so that it can be used more than once."""
+
+Rule = Callable[[ir.Op, Name], ir.Expr]
 
 
 def legalise(body: ir.Body) -> ir.Body:
-    return walk.map_body(body, _statement)
+    body = expand(body, _rule_for)
+    return walk.map_body(body, lambda s: _counted_loop(s) if isinstance(s, ir.For) else [s])
 
 
-def _statement(stmt: ir.Stmt) -> list[ir.Stmt]:
+def expand(body: ir.Body, rule_for: Callable[[ir.Op], Rule | None]) -> ir.Body:
+    """Replace each operation that has a rule. A rule's operands are variables or constants."""
+    return walk.map_body(body, lambda stmt: _expand_in(stmt, rule_for))
+
+
+def _expand_in(stmt: ir.Stmt, rule_for: Callable[[ir.Op], Rule | None]) -> list[ir.Stmt]:
     before: list[ir.Stmt] = []
 
     def name(value: ir.Expr) -> ir.Expr:
@@ -30,16 +38,15 @@ def _statement(stmt: ir.Stmt) -> list[ir.Stmt]:
         return var
 
     def lower(expr: ir.Expr) -> ir.Expr:
-        rule = _rule_for(expr) if isinstance(expr, ir.Op) else None
-        if rule is None or not isinstance(expr, ir.Op):
+        if not isinstance(expr, ir.Op) or (rule := rule_for(expr)) is None:
             return expr
         return walk.map_expr(rule(replace(expr, args=tuple(map(name, expr.args))), name), fold)
 
-    stmt = walk.map_operands(stmt, lambda expr: walk.map_expr(expr, lower))
-    return [*before, *(_counted_loop(stmt) if isinstance(stmt, ir.For) else [stmt])]
+    lowered = walk.map_operands(stmt, lambda expr: walk.map_expr(expr, lower))
+    return [*before, lowered]
 
 
-def _rule_for(expr: ir.Op) -> Callable[[ir.Op, _Name], ir.Expr] | None:
+def _rule_for(expr: ir.Op) -> Rule | None:
     source = expr.args[0].type
     if expr.name in ("floordiv", "mod"):
         return _float_division if source.is_float else _integer_division
@@ -52,7 +59,7 @@ def _rule_for(expr: ir.Op) -> Callable[[ir.Op, _Name], ir.Expr] | None:
     return None
 
 
-def _integer_division(expr: ir.Op, name: _Name) -> ir.Expr:
+def _integer_division(expr: ir.Op, name: Name) -> ir.Expr:
     (a, b), is_quotient = expr.args, expr.name == "floordiv"
     if isinstance(b, ir.Const) and b.value > 0 and int(b.value).bit_count() == 1:
         places = int(b.value).bit_length() - 1
@@ -72,7 +79,7 @@ def _integer_division(expr: ir.Op, name: _Name) -> ir.Expr:
     return op("select", is_zero, 0, op("select", is_minus_one, op("neg", a), floored))
 
 
-def _float_division(expr: ir.Op, name: _Name) -> ir.Expr:
+def _float_division(expr: ir.Op, name: Name) -> ir.Expr:
     a, b = expr.args
     left = name(op("fmod", a, b))
     is_exact = name(op("eq", left, 0))
@@ -90,7 +97,7 @@ def _float_division(expr: ir.Op, name: _Name) -> ir.Expr:
     return op("select", op("eq", b, 0), ratio, finite)
 
 
-def _shift(expr: ir.Op, name: _Name) -> ir.Expr:
+def _shift(expr: ir.Op, name: Name) -> ir.Expr:
     (a, count), bits = expr.args, expr.type.bits
     in_range = op("below", count, bits)
     if expr.name == "shr" and a.type.is_signed:
@@ -98,14 +105,14 @@ def _shift(expr: ir.Op, name: _Name) -> ir.Expr:
     return op("select", in_range, op(f"{expr.name}_in", a, op("and", count, bits - 1)), 0)
 
 
-def _overflows(expr: ir.Op, name: _Name) -> ir.Expr:
+def _overflows(expr: ir.Op, name: Name) -> ir.Expr:
     a, b = expr.args
     result = name(op(expr.name.removesuffix("_overflows"), a, b))
     other = op("xor", b, result) if expr.name == "add_overflows" else op("xor", a, b)
     return op("lt", op("and", op("xor", a, result), other), 0)
 
 
-def _saturate(expr: ir.Op, name: _Name) -> ir.Expr:
+def _saturate(expr: ir.Op, name: Name) -> ir.Expr:
     (value,), target = expr.args, expr.type
     beyond = value.type.dtype.type(target.max + 1)
     highest = math.floor(np.nextafter(beyond, beyond.dtype.type(0)))

@@ -1,15 +1,15 @@
-"""Inlining the maths library. Its rare paths stay calls."""
+"""Inlining the maths library. Its rare paths stay calls, as do helpers with native code."""
 
 from surak.ir import nodes as ir
 from surak.ir import walk
 
 
-def link(body: ir.Body) -> ir.Body:
-    return walk.map_body(body, _inline)
+def link(body: ir.Body, target: str) -> ir.Body:
+    return walk.map_body(body, lambda stmt: _inline(stmt, target))
 
 
-def _inline(stmt: ir.Stmt) -> ir.Body:
-    if not isinstance(stmt, ir.Call) or stmt.callee.rare:
+def _inline(stmt: ir.Stmt, target: str) -> ir.Body:
+    if not isinstance(stmt, ir.Call) or stmt.callee.rare or target in dict(stmt.callee.native):
         return (stmt,)
     callee = stmt.callee
     variables = [*callee.params, *walk.assigned(callee.body)]
@@ -22,6 +22,6 @@ def _inline(stmt: ir.Stmt) -> ir.Body:
     pairs = zip(callee.params, stmt.args, strict=True)
     return (
         *(ir.Assign(fresh[param], arg, stmt.pos) for param, arg in pairs),
-        *link(walk.rename(callee.body, {**fresh, **labels})),
+        *link(walk.rename(callee.body, {**fresh, **labels}), target),
         ir.Assign(stmt.target, fresh[callee.result], stmt.pos),
     )

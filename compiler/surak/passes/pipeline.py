@@ -11,6 +11,7 @@ from surak.ir.variant import Variant
 from surak.ir.wellformed import check_kernel
 from surak.passes.branches import reshape_branches
 from surak.passes.guards import hoist_checks
+from surak.passes.half import lower_f16_casts
 from surak.passes.legalise import legalise
 from surak.passes.link import link
 from surak.passes.narrow import narrow
@@ -20,7 +21,7 @@ from surak.passes.specialise import global_ids, specialise
 _Step = Callable[[ir.Kernel], ir.Kernel]
 
 
-def optimise(guarded: ir.Kernel, variant: Variant) -> ir.Kernel:
+def optimise(guarded: ir.Kernel, variant: Variant, target: str) -> ir.Kernel:
     """Specialise a kernel whose guards are explicit, and make it cheaper."""
     block = variant.block
     steps: dict[str, _Step] = {
@@ -28,17 +29,25 @@ def optimise(guarded: ir.Kernel, variant: Variant) -> ir.Kernel:
         "global ids": _on_body(lambda body: global_ids(body, block) if block else body),
         "narrow": lambda kernel: simplify_kernel(narrow(kernel, block)),
         "hoist": _on_body(hoist_checks),
-        "link": _on_both(link),
+        "link": _on_both(lambda body: link(body, target)),
         "branches": _on_body(reshape_branches),
     }
     return _run(steps, guarded)
 
 
-def lower(kernel: ir.Kernel) -> ir.Kernel:
+def lower(kernel: ir.Kernel, converts_f16: bool) -> ir.Kernel:
     """Leave only what targets implement."""
-    kernel = _run({"legalise": _on_both(legalise), "simplify": _on_body(simplify)}, kernel)
+    steps = {
+        "legalise": _on_both(lambda body: _legalise(body, converts_f16)),
+        "simplify": _on_body(simplify),
+    }
+    kernel = _run(steps, kernel)
     check_kernel(kernel, without="source")
     return kernel
+
+
+def _legalise(body: ir.Body, converts_f16: bool) -> ir.Body:
+    return legalise(lower_f16_casts(body, converts_f16))
 
 
 def _on_body(change: Callable[[ir.Body], ir.Body]) -> _Step:
@@ -57,6 +66,6 @@ def _run(steps: dict[str, _Step], kernel: ir.Kernel) -> ir.Kernel:
     return kernel
 
 
-def lower_function(function: ir.Function) -> ir.Function:
-    """Lower a library routine that stays out of line."""
-    return replace(function, body=legalise(link(function.body)))
+def lower_function(function: ir.Function, target: str, converts_f16: bool) -> ir.Function:
+    """Lower a routine that stays out of line."""
+    return replace(function, body=_legalise(link(function.body, target), converts_f16))

@@ -26,6 +26,14 @@ def specialise(kernel: ir.Kernel, variant: Variant) -> ir.Kernel:
     return replace(kernel, requires=rewrite(kernel.requires), body=rewrite(kernel.body))
 
 
+def with_subgroup_size(kernel: ir.Kernel, size: int) -> ir.Kernel:
+    def known(expr: ir.Expr) -> ir.Expr:
+        is_size = isinstance(expr, ir.Id) and expr.kind == "subgroup_size"
+        return build.const(size, expr.type) if is_size else expr
+
+    return replace(kernel, body=walk.map_expressions(kernel.body, known))
+
+
 def global_ids(body: ir.Body, block: ir.Dims) -> ir.Body:
     """Recognise `block_idx * block_dim + thread_idx` and `grid_dim * block_dim`, once simplified.
 

@@ -1,7 +1,7 @@
 """Checking a launch's arguments against the kernel's parameters. Nothing is ever converted."""
 
 import itertools
-import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,28 +9,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surak.errors import LaunchError, Mark
+from surak.frontend.parameters import Constant, Given, Parameter
 from surak.ir import nodes as ir
 from surak.ir import types
+from surak.ir.layout import Aggregate
 from surak.ir.variant import Layout, Variant
 from surak.position import Pos, calling_line
+from surak.runtime import packing
+from surak.runtime.generics import wrong
 from surak.runtime.sizes import WIDER_INDEX
+from surak.runtime.vector import Vector
 
 _OVERLAP_EFFORT = 100_000  # candidate solutions that NumPy may try before we assume an overlap
+
+
+def check_count(name: str, parameters: list[Parameter], args: Sequence[Any], pos: Pos) -> None:
+    if len(args) != len(parameters):
+        names = ", ".join(parameter.name for parameter in parameters)
+        cause = f"{name} takes {len(parameters)} argument(s), but was given {len(args)}"
+        raise _error(cause, [(pos, "")], f"Pass ({names}), by position.")
+
+
+def spread(parameters: list[Parameter], given: Sequence[Given], args: Sequence[Any]) -> list[Any]:
+    """An argument for each parameter of the IR: aggregates come apart, and constants drop out."""
+    flat: list[Any] = []
+    for parameter, kind, arg in zip(parameters, given, args, strict=True):
+        if isinstance(kind, Aggregate):
+            try:
+                flat.extend(False if v is None else v for v in packing.flatten(kind, arg))
+            except packing.Misfit as misfit:
+                raise wrong(parameter, misfit.problem, misfit.remedy, misfit.path) from None
+        elif not isinstance(kind, Constant):
+            flat.append(arg)
+    return flat
 
 
 def bind(
     kernel: ir.Kernel, writes: Mapping[ir.Array, Pos], block: ir.Dims | None, args: Sequence[Any]
 ) -> tuple[list[Any], Variant]:
-    """The arguments as plain arrays and NumPy scalars, and the variant that they call for."""
-    if len(args) != len(kernel.params):
-        names = ", ".join(param.name for param in kernel.params)
-        cause = f"{kernel.name} takes {len(kernel.params)} argument(s), but was given {len(args)}"
-        raise _error(cause, [(kernel.pos, "")], f"Pass ({names}), by position.")
+    """Spread arguments as plain arrays and NumPy scalars, and the variant that they call for."""
     values: list[Any] = []
     arrays: dict[ir.Array, NDArray[Any]] = {}
     for param, arg in zip(kernel.params, args, strict=True):
         if isinstance(param, ir.Var):
-            values.append(param.type.dtype.type(_scalar(param, arg)))
+            values.append(_scalar(param, arg))
             continue
         arrays[param] = _array(param, arg, kernel.index_type)
         values.append(arrays[param])
@@ -44,51 +66,59 @@ def _error(cause: str, marks: list[Mark], remedy: str) -> LaunchError:
     return LaunchError(cause, [(calling_line(), ""), *marks], remedy)
 
 
-def _wrong(param: ir.Var | ir.Array, problem: str, remedy: str) -> LaunchError:
-    return _error(f"the argument `{param.name}` {problem}", [(param.pos, "declared here")], remedy)
+def _scalar(param: ir.Var, arg: Any) -> Any:
+    try:
+        return packing.scalar(param.type, arg)
+    except packing.Misfit as misfit:
+        raise wrong(param, misfit.problem, misfit.remedy) from None
 
 
-def _scalar(param: ir.Var, arg: Any) -> bool | int | float:
-    type_ = param.type
-    value = arg.item() if isinstance(arg, np.generic) and arg.dtype.kind in "biuf" else arg
-    accepted = bool if type_ is types.BOOL else int | float if type_.is_float else int
-    if not isinstance(value, accepted):
-        remedy = f"Pass a Python or NumPy scalar that is a {type_}, or change the annotation."
-        raise _wrong(param, f"must be {type_}, not {type(arg).__name__}", remedy)
-    if type_ is types.BOOL:
-        return bool(value)
-    if type_.is_float and _fits_float(value, type_):
-        return float(value)
-    if type_.is_integer and type_.min <= value <= type_.max:
-        return int(value)
-    shown = repr(value) if abs(value) < 1e60 or isinstance(value, float) else "a huge integer"
-    raise _wrong(param, f"is {shown}, which is out of range for {type_}", "Use a wider type.")
+def _wrong_elements(param: ir.Array, dtype: np.dtype[Any]) -> LaunchError:
+    wanted = param.type.dtype
+    if not isinstance(param.type, Aggregate):
+        remedy = f"Convert it yourself, with .astype(np.{wanted}), or change the annotation."
+        return wrong(param, f"must hold {wanted} ({param.type}), not {dtype}", remedy)
+    layouts = f"\n  needed: {_layout_text(wanted)}\n  given:  {_layout_text(dtype)}"
+    remedy = f"Make the array with sk.dtype({param.type}), or with sk.vector(..., dtype=...)."
+    return wrong(param, f"is not laid out as {param.type} is{layouts}", remedy)
 
 
-def _fits_float(value: int | float, type_: types.Type) -> bool:
-    overflows_at = 2**128 - 2**103 if type_ is types.F32 else 2**1024 - 2**970
-    return abs(value) < overflows_at or (isinstance(value, float) and not math.isfinite(value))
+def _layout_text(dtype: np.dtype[Any]) -> str:
+    if dtype.subdtype:
+        return f"{_layout_text(dtype.base)}{list(dtype.shape)}"
+    if dtype.fields is None:
+        return str(dtype)
+    fields = (f"{name}: {_layout_text(f[0])} at offset {f[1]}" for name, f in dtype.fields.items())
+    return f"{{{', '.join(fields)}; {dtype.itemsize} bytes}}"
 
 
 def _array(param: ir.Array, arg: Any, index_type: types.Type) -> NDArray[Any]:
-    dtype = param.type.dtype
-    if not isinstance(arg, np.ndarray) or hasattr(arg, "mask"):
+    if isinstance(arg, Vector):
+        arg = arg.numpy()
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
+    if not isinstance(arg, np.ndarray) or isinstance(arg, masked):
         problem = f"must be a NumPy array, not {type(arg).__name__}"
-        raise _wrong(param, problem, f"Make one with np.asarray({param.name}, np.{dtype}).")
+        raise wrong(param, problem, f"Make one with np.asarray(..., sk.dtype({param.type})).")
     array = np.asarray(arg)
-    if array.dtype != dtype:
-        remedy = f"Convert it yourself, with .astype(np.{dtype}), or change the annotation."
-        raise _wrong(param, f"must hold {dtype} ({param.type}), not {array.dtype}", remedy)
+    if array.dtype != param.type.dtype:
+        raise _wrong_elements(param, array.dtype)
     if array.ndim != param.rank:
         problem = f"must have {param.rank} axis(es), but its shape is {array.shape}"
-        raise _wrong(param, problem, "Reshape it, or annotate it as Array, Array2 or Array3.")
+        raise wrong(param, problem, "Reshape it, or annotate it as Array, Array2 or Array3.")
     if max(array.size, *array.shape) > index_type.max:
-        raise _wrong(
-            param, f"has {array.size} elements, more than {index_type} counts", WIDER_INDEX
-        )
-    if not array.flags.aligned:
-        raise _wrong(param, "is not aligned for its type", "Pass a copy, made with .copy().")
+        raise wrong(param, f"has {array.size} elements, more than {index_type} counts", WIDER_INDEX)
+    if not _is_aligned(array, param.type):
+        raise wrong(param, "is not aligned for its type", "Pass a copy, made with .copy().")
     return array
+
+
+def _is_aligned(array: NDArray[Any], element: types.Type) -> bool:
+    if not isinstance(element, Aggregate):  # NumPy knows nothing of a struct's alignment
+        return array.flags.aligned
+    steps = [
+        stride for stride, length in zip(array.strides, array.shape, strict=True) if length > 1
+    ]
+    return not array.size or not any(n % element.align for n in (array.ctypes.data, *steps))
 
 
 def _check_writable(param: ir.Array, array: NDArray[Any], written_at: Pos) -> None:

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -104,7 +105,7 @@ def _trim(folder: Path) -> None:
     with os.scandir(folder) as files:
         for file in files:
             with contextlib.suppress(OSError):  # another process may be trimming too
-                if len(file.name) == 64 + len(_SUFFIX) and file.name.endswith(_SUFFIX):
+                if re.fullmatch(f"[0-9a-f]{{64}}[.]{_SUFFIX[1:]}", file.name):
                     entries.append((file.stat().st_mtime, file.stat().st_size, file.path))
                 elif file.name.startswith("surak-") and file.name.endswith(_PARTIAL):
                     if file.stat().st_mtime < time.time() - _ABANDONED_SECONDS:

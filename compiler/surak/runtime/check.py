@@ -1,20 +1,28 @@
 """`sk.check`: one launch on a device, held against the interpreter."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surak.analysis import schedule
+from surak import interp, limits
+from surak.analysis import accesses, schedule
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
 from surak.errors import Error, LaunchError, Mismatch
+from surak.ir import layout
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
+from surak.ir.types import Type
 from surak.ir.variant import Variant, array_params
 from surak.position import calling_line
-from surak.runtime.compiled import compiling
 from surak.runtime.kernel import Kernel, Size, default_device
+
+_ROUNDING = "Rounding may differ here: try without fastmath and float atomics."
+_AT_FAULT = "No race was seen, so native code, the device or the compiler is at fault."
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,14 @@ class CheckReport:
     identical: tuple[str, ...]
     within_tolerance: tuple[str, ...]
     schedule_dependent: tuple[str, ...]
+    trusted: tuple[str, ...]  # helpers whose native code a target runs in place of their bodies
 
     def __str__(self) -> str:
         groups = {
             "identical, bit for bit": self.identical,
             "within tolerance": self.within_tolerance,
             "schedule-dependent, not compared": self.schedule_dependent,
+            "native code, trusted": self.trusted,
         }
         lines = [f"  {how}: {', '.join(names)}" for how, names in groups.items() if names]
         return "\n".join([f"{self.kernel} on {self.device}, against the interpreter", *lines])
@@ -56,36 +66,55 @@ def check(
 def _check(
     kernel: Kernel, grid: Size, block: Size, args: tuple[Any, ...], device: str
 ) -> CheckReport:
-    launch, compiled = kernel[grid, block], kernel._current()
-    values, variant = compiled.bind(launch._geometry, args)
-    runs = []
-    for name in ("interp", device):
-        runs.append(_copies(compiled.kernel, variant, values, set(compiled.writes)))
-        launch(*runs[-1].values(), device=name)
-    with compiling():
-        depends = schedule.dependence(compiled.kernel, variant.aliases(compiled.kernel))
-    outputs = [array for array in array_params(compiled.kernel) if array in compiled.writes]
+    geometry = kernel[grid, block]._geometry
+    compiled, spread = kernel._specialised(args)
+    values, variant = compiled.bind(geometry, spread)
+    kernel._refuse_unproved(compiled)
+    program, code = compiled.program(device, variant), compiled.kernel
+    expected, found = (_copies(code, variant, values, set(compiled.writes)) for _ in range(2))
+    with limits.room_to_recurse():
+        subgroup_size = registry.device(device).info().subgroup_size
+        summed = interp.run(code, geometry, list(expected.values()), subgroup_size)
+        depends = schedule.dependence(code, variant.aliases(code))
+    program.run(geometry, list(found.values()))
     groups: tuple[list[str], list[str], list[str]] = [], [], []
-    for array in outputs:
-        inexact = kernel._options.fastmath or array in depends.rounded
-        if array in depends.ordered or (array in depends.rounded and not array.type.is_float):
+    for array in [array for array in array_params(code) if array in compiled.writes]:
+        has_floats = any(scalar.type.is_float for scalar in layout.scalars(array.type))
+        if array in depends.ordered or (array in depends.rounded and not has_floats):
             groups[2].append(array.name)
             continue
-        tolerant = inexact and array.type.is_float
-        expected, found = runs[0][array], runs[1][array]
-        differs = (_differs_much if tolerant else _differs)(expected, found)
-        if differs.any():
-            at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
-            raise Mismatch(
-                f"{array.name}[{', '.join(map(str, at))}] is {found[at]!s} on {device}, but "
-                f"{expected[at]!s} on the interpreter ({differs.sum()} of {differs.size} differ)",
-                [(compiled.writes[array], "written here")],
-                "Rounding may differ here: try without fastmath and float atomics."
-                if inexact
-                else "No race was seen, so the device or the compiler is at fault: report it.",
-            )
+        tolerant = has_floats and (kernel._options.fastmath or array in depends.rounded)
+        compare = (
+            partial(_differs_much, summed * (array in depends.rounded)) if tolerant else _differs
+        )
+        for path, wanted, got in _scalars(array.type, expected[array], found[array]):
+            if (differs := compare(wanted, got)).any():
+                at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
+                raise Mismatch(
+                    f"{array.name}{list(at)}{path} is {got[at]!s} on {device}, but {wanted[at]!s} "
+                    f"on the interpreter ({differs.sum()} of {differs.size} differ)",
+                    [(compiled.writes[array], "written here")],
+                    _ROUNDING if tolerant else _AT_FAULT,
+                )
         groups[tolerant].append(array.name)
-    return CheckReport(compiled.kernel.name, device, *map(tuple, groups))
+    identical, within_tolerance, schedule_dependent = map(tuple, groups)
+    trusted = tuple(function.name for function in accesses.native_code(code))
+    return CheckReport(code.name, device, identical, within_tolerance, schedule_dependent, trusted)
+
+
+def _scalars(
+    type_: Type, a: NDArray[Any], b: NDArray[Any], path: str = "", counts: Any = True
+) -> Iterator[tuple[str, NDArray[Any], NDArray[Any]]]:
+    """Each scalar field of two arrays, with zeros where the first one's tag rules it out."""
+    if not isinstance(type_, Aggregate):
+        zero = type_.dtype.type(0)
+        yield path, np.where(counts, a, zero), np.where(counts, b, zero)
+        return
+    for k, member in enumerate(type_.members):
+        held = counts & (a["tag"] == k - 1) if type_.form == "variant" and k else counts
+        axis = a.ndim - len(type_.dtype.shape)
+        x, y = (v.take(k, axis) if type_.form == "array" else v[member.name] for v in (a, b))
+        yield from _scalars(member.type, x, y, path + type_.step(member), held)
 
 
 def _copies(
@@ -122,11 +151,16 @@ def _differs(expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.bool_]:
     return differs
 
 
-def _differs_much(expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.bool_]:
-    """By more than the root of epsilon, times the element or else the array's mean magnitude."""
-    tolerance = float(np.finfo(expected.dtype).eps) ** 0.5
+def _differs_much(summed: float, expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.bool_]:
+    """By more than the root of epsilon, times the element or else the array's mean magnitude.
+
+    Terms that cancel leave an error in proportion to `summed`, the sum of their magnitudes.
+    """
+    if expected.dtype.kind != "f":
+        return _differs(expected, found)
+    epsilon = float(np.finfo(expected.dtype).eps)
     finite = np.abs(expected[np.isfinite(expected)], dtype=np.float64)
     with np.errstate(all="ignore"):
-        scale = float((finite / max(1, finite.size)).sum())
-        close = np.isclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
+        floor = epsilon**0.5 * float((finite / max(1, finite.size)).sum()) + epsilon * summed
+        close = np.isclose(found, expected, epsilon**0.5, floor, equal_nan=True)
     return np.asarray(~close)

@@ -1,17 +1,16 @@
-"""A kernel's IR for one set of captured values, and the programs made from it."""
+"""A kernel's IR for one set of argument types and captured values, and its programs."""
 
-import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from surak import debug, interp, limits
+from surak import debug, forking, interp, limits
 from surak.analysis import accesses, convergence
 from surak.drivers import registry
 from surak.drivers.base import Program
 from surak.errors import LaunchError
 from surak.frontend import Captures, Options, compile_kernel
+from surak.frontend.parameters import Given
 from surak.ir.geometry import Geometry
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
@@ -20,28 +19,20 @@ from surak.lang.functions import Definition
 from surak.position import calling_line
 from surak.runtime import arguments, cache
 
-# One compilation at a time, and none across a fork, whose child would inherit LLVM in mid-step.
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire,
-        after_in_parent=_lock.release,
-        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
-    )
-
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    with _lock, limits.room_to_recurse():
+    with forking.COMPILING, limits.room_to_recurse():
         yield
 
 
 class Compiled:
-    def __init__(self, definition: Definition, options: Options) -> None:
+    def __init__(self, definition: Definition, options: Options, given: tuple[Given, ...]) -> None:
         name = definition.function.__name__
+        self.given = given
         self.captures = Captures()
         with compiling(), debug.stage(name, "front end"):
-            self.kernel = compile_kernel(definition, options, self.captures)
+            self.kernel = compile_kernel(definition, options, given, self.captures)
             check_kernel(self.kernel, without="target")
             debug.dump(name, "front end", lambda: kernel_text(self.kernel))
         self.writes = accesses.writes(self.kernel.body)
@@ -50,7 +41,7 @@ class Compiled:
         self._programs: dict[tuple[str, Variant], Program] = {}
 
     def bind(self, geometry: Geometry, args: Sequence[Any]) -> tuple[list[Any], Variant]:
-        """Check a launch on the host."""
+        """Check a launch on the host, given its arguments as `arguments.spread` leaves them."""
         if geometry.block is None and self._block_level is not None:
             raise LaunchError(
                 f"{self.kernel.name} works with blocks, and `over` makes none",

@@ -5,25 +5,26 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NoReturn, overload
 
+from surak import forking
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo, Shortcut
 from surak.errors import CompileError, Error, LaunchError, VerificationError
-from surak.frontend import Options
+from surak.frontend import Options, parameters, source
 from surak.frontend.annotations import scalar_type
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Dims
 from surak.ir.types import I32, I64
 from surak.lang.functions import Definition
 from surak.position import calling_line
-from surak.runtime import emit, sizes
-from surak.runtime.compiled import Compiled
+from surak.runtime import arguments, emit, generics, sizes
+from surak.runtime.compiled import Compiled, compiling
 
 Size = int | Sequence[int]
 Verify = Literal["default", "strict", "off"]
 Overflow = Literal["wrap", "trap"]
 
 _REMEMBERED_LAUNCHES = 256
-_REMEMBERED_CAPTURES = 8
+_REMEMBERED_VERSIONS = 64
 
 
 class Kernel:
@@ -36,7 +37,7 @@ class Kernel:
         self._definition = definition
         self._options = options
         self._verify = verify
-        self._versions: list[Compiled] = []  # one for each set of captured values, latest first
+        self._versions: list[Compiled] = []  # the latest first
         self._launches: dict[object, Launch] = {}
         self._shortcuts: dict[tuple[object, Dims | None], tuple[Callable[[], bool], Shortcut]] = {}
 
@@ -48,24 +49,27 @@ class Kernel:
         remedy = f"Launch it as {name}[grid, block](...) or {name}.over(n)(...)."
         raise LaunchError(f"{name} is a kernel, and needs launch sizes", calling_line(), remedy)
 
-    def __getitem__(self, sizes_: tuple[Size, Size]) -> "Launch":
+    def __getitem__(self, grid_and_block: tuple[Size, Size]) -> "Launch":
         """`kernel[grid, block]`: a launch of blocks. Each is an int or a tuple, x first."""
+        key = 0, sizes.key(grid_and_block)
         try:
-            return self._launches[0, sizes_]
-        except (KeyError, TypeError):
-            return self._plan((0, sizes_), lambda: self._blocks(sizes_))
+            return self._launches.get(key) or self._plan(key, self._blocks(grid_and_block))
+        except Error as error:
+            raise error.bare() from None
 
     def over(self, shape: Size) -> "Launch":
         """A launch of exactly this many threads, x first, for a kernel that uses no blocks."""
+        key, index_type = (1, sizes.key(shape)), self._options.index_type
         try:
-            return self._launches[1, shape]
-        except (KeyError, TypeError):
-            return self._plan((1, shape), lambda: sizes.of_shape(shape, self._options.index_type))
+            return self._launches.get(key) or self._plan(key, sizes.of_shape(shape, index_type))
+        except Error as error:
+            raise error.bare() from None
 
-    def emit(self, target: str, block: Size = 256) -> str:
-        """The kernel's code for a target, as text. No device is needed."""
+    def emit(self, target: str, block: Size = 256, args: Sequence[Any] | None = None) -> str:
+        """The kernel's code for a target, as text. A generic kernel needs `args` to go by."""
         try:
-            return emit.emit(self._current(), target, sizes.block_dims(block))
+            compiled = self._annotated() if args is None else self._specialised(args)[0]
+            return emit.emit(compiled, target, sizes.block_dims(block))
         except Error as error:
             raise error.bare() from None
 
@@ -75,44 +79,63 @@ class Kernel:
             raise LaunchError("a launch takes a grid and a block", calling_line(), remedy)
         return sizes.of_grid(given[0], given[1], self._options.index_type)
 
-    def _plan(self, key: object, geometry: Callable[[], Geometry]) -> "Launch":
-        try:
-            launch = Launch(self, geometry())
-        except Error as error:
-            raise error.bare() from None
+    def _plan(self, key: object, geometry: Geometry) -> "Launch":
         if len(self._launches) >= _REMEMBERED_LAUNCHES:
             self._launches.clear()
-        try:
-            self._launches[key] = launch
-        except TypeError:
-            pass  # sizes given as a list cannot be a key
+        launch = self._launches[key] = Launch(self, geometry)
         return launch
 
-    def _current(self) -> Compiled:
-        """The IR for the captured names as they are now bound."""
+    @forking.lazy
+    def _parameters(self) -> list[parameters.Parameter]:
+        with compiling():
+            return parameters.read(source.read(self._definition))
+
+    def _annotated(self) -> Compiled:
+        given = []
+        for parameter in self._parameters:
+            if (kind := parameters.as_annotated(parameter)) is None:
+                raise CompileError(
+                    f"the type of `{parameter.name}` is not known without an argument for it",
+                    parameter.pos,
+                    "Annotate it, as in Array[f32], or give `emit` examples with args=.",
+                )
+            given.append(kind)
+        return self._version(tuple(given))
+
+    def _specialised(self, args: Sequence[Any]) -> tuple[Compiled, list[Any]]:
+        """The version that these arguments call for, and the arguments as it takes them."""
+        arguments.check_count(self.__name__, self._parameters, args, self._definition.pos)
+        given = generics.describe(self._parameters, args)
+        return self._version(given), arguments.spread(self._parameters, given, args)
+
+    def _version(self, given: tuple[parameters.Given, ...]) -> Compiled:
+        """The IR for these types, and for the captured names as they are now bound."""
         for version in self._versions:
-            if version.captures.unchanged():
+            if version.given == given and version.captures.unchanged():
                 return version
-        version = Compiled(self._definition, self._options)
-        self._versions = [version, *self._versions][:_REMEMBERED_CAPTURES]
+        version = Compiled(self._definition, self._options, given)
+        self._versions = [version, *self._versions][:_REMEMBERED_VERSIONS]
         return version
 
     def _launch(self, geometry: Geometry, args: Sequence[Any], requested: object) -> None:
         device = registry.canonical(requested)
-        compiled = self._current()
-        values, variant = compiled.bind(geometry, args)
+        compiled, spread = self._specialised(args)
+        values, variant = compiled.bind(geometry, spread)
+        self._refuse_unproved(compiled)
+        if geometry.threads:
+            program = compiled.program(device, variant)
+            program.run(geometry, values)
+            if program.shortcut is not None and generics.is_checked_by_type(self._parameters):
+                key = requested, geometry.block
+                self._shortcuts[key] = compiled.captures.unchanged, program.shortcut
+
+    def _refuse_unproved(self, compiled: Compiled) -> None:
         if self._verify == "strict":
             raise VerificationError(
                 f"{self.__name__} asks for proofs, and this version of Surak has no prover",
                 compiled.kernel.pos,
                 'Leave out verify="strict": the kernel then runs with every guard.',
             )
-        if geometry.threads:
-            program = compiled.program(device, variant)
-            program.run(geometry, values)
-            if program.shortcut is not None:
-                key = requested, geometry.block
-                self._shortcuts[key] = compiled.captures.unchanged, program.shortcut
 
 
 class Launch:
@@ -192,6 +215,5 @@ def _read_options(given: dict[str, Any]) -> tuple[Options, Verify]:
     if chosen["fastmath"] and chosen["exact"]:
         cause = "a kernel cannot be both `exact` and `fastmath`"
         raise CompileError(cause, calling_line(), "Keep one of them.")
-    return Options(chosen["index"], chosen["overflow"] == "trap", chosen["fastmath"]), chosen[
-        "verify"
-    ]
+    options = Options(chosen["index"], chosen["overflow"] == "trap", chosen["fastmath"])
+    return options, chosen["verify"]

@@ -4,15 +4,27 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 from surak import limits
 from surak.errors import LaunchError
 from surak.ir.geometry import Geometry
+from surak.ir.messages import shown
 from surak.ir.nodes import Dims
 from surak.ir.types import I32, Type
 from surak.position import calling_line
 
 _MAX_THREADS = 1 << 62
 WIDER_INDEX = "Give the kernel 64-bit ids and lengths with @sk.kernel(index=i64)."
+
+
+def key(given: Any) -> object:
+    """Equal only for sizes that are read alike: 4.0 and True equal ints, but are not accepted."""
+    if type(given) is int:
+        return given
+    if type(given) is tuple:
+        return tuple([part if type(part) is int else key(part) for part in given])
+    return int(given) if isinstance(given, np.integer) else object()
 
 
 def _dims(what: str, given: Any, least: int) -> Dims:
@@ -22,10 +34,10 @@ def _dims(what: str, given: Any, least: int) -> Dims:
     except TypeError:
         sizes = []
     if not 1 <= len(sizes) == len(parts) <= 3:
-        cause = f"the {what} must be an int or a tuple of 1 to 3 ints, not {given!r}"
+        cause = f"the {what} must be an int or a tuple of 1 to 3 ints, not {shown(given)}"
         raise LaunchError(cause, calling_line(), "Give whole numbers, x first; divide with //.")
     if min(sizes) < least:
-        cause = f"the {what} is {given!r}, but each size must be at least {least}"
+        cause = f"the {what} is {shown(given)}, but each size must be at least {least}"
         remedy = "Skip the launch when there is no work, or use kernel.over(n), where n may be 0."
         raise LaunchError(cause, calling_line(), remedy)
     x, y, z = (*sizes, 1, 1)[:3]
@@ -35,7 +47,8 @@ def _dims(what: str, given: Any, least: int) -> Dims:
 def block_dims(block: Any) -> Dims:
     dims = _dims("block", block, 1)
     if math.prod(dims) > limits.BLOCK_THREADS:
-        cause = f"a block of {math.prod(dims)} threads is over the limit of {limits.BLOCK_THREADS}"
+        cause = f"a block of {shown(math.prod(dims))} threads is over the limit of "
+        cause += str(limits.BLOCK_THREADS)
         raise LaunchError(cause, calling_line(), "Use smaller blocks, and more of them.")
     return dims
 
@@ -43,17 +56,17 @@ def block_dims(block: Any) -> Dims:
 def of_grid(grid: Any, block: Any, index_type: Type) -> Geometry:
     blocks, threads = _dims("grid", grid, 1), block_dims(block)
     extent = blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2]
-    return _within_limits(Geometry(extent, threads), index_type)
+    return _within_limits(extent, threads, index_type)
 
 
 def of_shape(shape: Any, index_type: Type) -> Geometry:
-    return _within_limits(Geometry(_dims("shape", shape, 0), None), index_type)
+    return _within_limits(_dims("shape", shape, 0), None, index_type)
 
 
-def _within_limits(geometry: Geometry, index_type: Type) -> Geometry:
-    most = min(index_type.max, _MAX_THREADS)
-    if max(geometry.threads, *geometry.extent) > most:
+def _within_limits(extent: Dims, block: Dims | None, index_type: Type) -> Geometry:
+    most, threads = min(index_type.max, _MAX_THREADS), max(math.prod(extent), *extent)
+    if threads > most:
         remedy = WIDER_INDEX if index_type is I32 else "Launch fewer threads."
-        cause = f"a launch of {geometry.threads} threads is over the limit of {most}"
+        cause = f"a launch of {shown(threads)} threads is over the limit of {most}"
         raise LaunchError(cause, calling_line(), remedy)
-    return geometry
+    return Geometry(extent, block)

@@ -116,8 +116,9 @@ class _Entry:
         self._need(self._is(self._field("ptr", thing, _TYPE), "ndarray"))
         wanted = _CONTIGUOUS | _ALIGNED | _WRITEABLE * (array in self._written)
         flags = b.let(f"and i32 {self._field('i32', thing, _FLAGS)}, {wanted}")
+        dtype = self._field("ptr", thing, _DTYPE)
         self._need(
-            self._is(self._field("ptr", thing, _DTYPE), f"dtype.{array.type}"),
+            self._is(dtype, f"dtype.{array.type}") if array.type in types.SCALARS else "false",
             b.let(f"icmp eq i32 {self._field('i32', thing, _NDIM)}, {array.rank}"),
             b.let(f"icmp eq i32 {flags}, {wanted}"),
         )
@@ -161,6 +162,9 @@ class _Entry:
             if type_ is BOOL:
                 self._need(b.either(self._is(thing, "True"), self._is(thing, "False")))
                 return b.let(f"zext i1 {self._is(thing, 'True')} to i8")
+            if type_ is types.F16:
+                self._need("false")
+                return "0"
             if type_.is_float:
                 return self._float(type_, thing, kind)
             whole = self._integer(thing, kind, type_.min, min(type_.max, types.I64.max))

@@ -13,6 +13,10 @@ import llvmlite.binding as llvm
 
 from surak.targets.llvm import Machine
 
+# The loader reserves a library's memory in advance, but overlooks the table of addresses that calls
+# out of it need. With something writable in the library, the rest of that page holds the table.
+_WRITABLE = "@surak.writable = global i64 1\n"
+
 
 @dataclass(frozen=True)
 class Host:
@@ -38,7 +42,7 @@ def host() -> Host:
         llvm.get_process_triple(),
         llvm.get_host_cpu_name(),
         features,
-        Machine(vector_bytes, registers),
+        Machine(vector_bytes, registers, "+f16c" in has or "+fp-armv8" in has),
     )
 
 
@@ -57,7 +61,7 @@ def optimised(text: str, level: int) -> Iterator[tuple[Any, Any]]:
     with (
         _target_machine(level) as machine,
         llvm.create_context() as context,
-        llvm.parse_assembly(text, context) as module,
+        llvm.parse_assembly(text + _WRITABLE, context) as module,
     ):
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
@@ -74,6 +78,16 @@ def object_code(text: str, level: int) -> bytes:
     with optimised(text, level) as (module, machine):
         code: bytes = machine.emit_object(module)
     return code
+
+
+def syntax_error(text: str) -> str | None:
+    """What LLVM has against a module, if anything."""
+    try:
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.verify()
+    except RuntimeError as error:
+        return str(error).strip()
+    return None
 
 
 def provide(symbols: Mapping[str, int]) -> None:
@@ -97,7 +111,7 @@ class Library:
         self._engine.finalize_object()
         # Unloading waits for the next load, so that LLVM is entered only while compiling, and
         # never by the garbage collector in one thread as another forks.
-        weakref.finalize(self, _unused.append, self._engine)
+        weakref.finalize(self, _unused.append, self._engine).atexit = False
 
     def address(self, name: str) -> int:
         address: int = self._engine.get_function_address(name)

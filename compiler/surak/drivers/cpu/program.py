@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from surak import debug
+from surak.analysis import accesses
 from surak.drivers.base import Cached
 from surak.drivers.cpu import entry, jit, pool
-from surak.errors import Error, Refusal
+from surak.errors import CompileError, Error, Refusal
 from surak.ir import messages
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.variant import Variant
 from surak.targets.llvm import Source, abi
+from surak.targets.llvm.module import native_definition
 
 _OPTIMISATION_LEVEL = 2
 
@@ -34,6 +36,8 @@ class Program:
 
     def _build(self) -> bytes:
         name, module = self._source.kernel.name, self._source.module()
+        for function in accesses.native_code(self._source.kernel):
+            _check_native_code(function)
         entry.add_entry(module, self._source)
         debug.dump(name, "vector code", module.text)
         with debug.stage(name, "LLVM"):
@@ -58,6 +62,16 @@ class Program:
         values = _unpack(message, record[8 * abi.RECORD_HEAD :])
         thread = messages.thread_name(global_idx, geometry.extent, geometry.block)
         return messages.fault(kernel.name, message, values, thread)
+
+
+def _check_native_code(function: ir.Function) -> None:
+    text = native_definition(function, "native")
+    if text is not None and (problem := jit.syntax_error(text)):
+        raise CompileError(
+            f"LLVM rejects the native code of `{function.name}`: {problem}",
+            function.pos,
+            "Write the body of one function. Its parameters have the helper's names, as in %x.",
+        )
 
 
 def _unpack(message: ir.Message, words: bytes) -> list[Any]:

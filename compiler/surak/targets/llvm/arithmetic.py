@@ -10,7 +10,7 @@ from typing import Any
 
 from surak.analysis.uniformity import stride_of
 from surak.ir import nodes as ir
-from surak.ir.types import BOOL, F64, Type
+from surak.ir.types import BOOL, F16, F64, Type
 from surak.targets.llvm.lanes import Lanes, Value, constant, scalar_type
 
 _LONG_ROW = 4  # vectors
@@ -157,6 +157,12 @@ class _Operation:
                 opcode = "shl" if name == "shl_in" else "ashr" if sign == "s" else "lshr"
                 count = self._binary("and", b, self._constant(self._source.bits - 1))
                 return self._binary(opcode, a, count)
+            case "clz" | "ctz":
+                return self._intrinsic("ctlz" if name == "clz" else "cttz", "i1 false")
+            case "popcount":
+                return self._intrinsic("ctpop")
+            case "mulhi":
+                return self._high_product("sext" if sign == "s" else "zext")
             case "quot" | "rem":
                 return self._divide(name, sign)
             case "mul_overflows":
@@ -164,6 +170,23 @@ class _Operation:
                 both = self._intrinsic("smul.with.overflow", result=pair)
                 return self._let(f"extractvalue {pair} {both}, 1")
         return self._binary(_PLAIN[name], a, b)
+
+    def _high_product(self, extend: str) -> str:
+        bits = self._source.bits
+        wide, places = f"i{2 * bits}", str(bits)
+        if self._form is None:
+            wide, places = self._lanes.vector_of(wide), self._lanes.splat(wide, places)
+        a, b = (self._let(f"{extend} {self._type} {arg} to {wide}") for arg in self._args)
+        high = self._let(f"lshr {wide} {self._let(f'mul {wide} {a}, {b}')}, {places}")
+        return self._let(f"trunc {wide} {high} to {self._type}")
+
+    def _half(self, result: str) -> str:
+        halves = "half" if self._form == 0 else self._lanes.vector_of("half")
+        if self._source is F16:
+            half = self._let(f"bitcast {self._type} {self._args[0]} to {halves}")
+            return self._let(f"fpext {halves} {half} to {result}")
+        half = self._let(f"fptrunc {self._type} {self._args[0]} to {halves}")
+        return self._let(f"bitcast {halves} {half} to {result}")
 
     def _divide(self, name: str, sign: str) -> str:
         a, b = self._args
@@ -190,6 +213,8 @@ class _Operation:
             return self._binary(
                 "fcmp une" if source.is_float else "icmp ne", value, "zeroinitializer"
             )
+        if self._expr.name == "cast" and F16 in (source, target):
+            return self._half(result)
         if result == self._type:
             return value
         opcode = "bitcast" if self._expr.name == "bitcast" else _conversion(source, target)

@@ -2,10 +2,14 @@
 
 import math
 
+from surak import limits
+from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.types import I32, I64
 from surak.ir.variant import Layout, Variant, array_params
+from surak.passes.legalise import legalise
 from surak.targets.llvm import abi
+from surak.targets.llvm.control import scalar_code
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import Value
 from surak.targets.llvm.memory import Storage
@@ -28,6 +32,7 @@ class Arguments:
         ]
         for axis in range(3):
             self.bind(ir.Id("global_dim", axis, kernel.index_type), self.extent[axis])
+            self.bind(ir.Id("block_dim", axis, kernel.index_type), str((block or (1, 1, 1))[axis]))
             self.bind(ir.Id("grid_dim", axis, kernel.index_type), self.grid[axis])
         for param, offset in self._layout.offsets.items():
             if isinstance(param, ir.Var):
@@ -43,7 +48,7 @@ class Arguments:
     def _word(self, offset: int) -> str:
         return self._frame.lanes.read(I64, 0, self._address(offset)).text
 
-    def bind(self, leaf: ir.Id | ir.Extent, word: str, stride: int = 0) -> None:
+    def bind(self, leaf: ir.Var | ir.Id | ir.Extent, word: str, stride: int = 0) -> None:
         """Give an id or an extent its value, from an i64."""
         if leaf.type is I32:
             word = self._frame.lanes.b.let(f"trunc nuw nsw i64 {word} to i32")
@@ -64,13 +69,13 @@ class Arguments:
         strides: list[int | str] = []
         for axis in reversed(range(array.rank)):
             if not strides and layout != "strided":
-                strides.append(1)
+                strides.append(array.type.size // array.type.align)
             elif layout == "contiguous":
                 length = self._word(self._layout.shape(array, axis + 1))
                 strides.append(b.let(f"mul i64 {length}, {strides[-1]}"))
             else:
                 in_bytes = self._word(self._layout.stride(array, axis))
-                strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.size.bit_length() - 1}"))
+                strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.align.bit_length() - 1}"))
         return tuple(reversed(strides))
 
 
@@ -97,13 +102,29 @@ class Scratch:
     def array(self, array: ir.Array, copies: int = 1) -> Storage:
         """A shared array, or `copies` of a local array for each lane, one after another."""
         lane_stride = int(array.space == "local")
-        width, shape = self._frame.lanes.width, array.shape or ()
-        unit = width if lane_stride else 1
-        strides = tuple(unit * math.prod(shape[axis + 1 :]) for axis in range(array.rank))
+        b, width, fixed = self._b, self._frame.lanes.width, ir.fixed_shape(array)
+        unit = width**lane_stride
+        spans: list[int | str] = [1]  # the elements under one index on each axis, from the last
+        for length in reversed(array.shape or ()):
+            if isinstance(length, int) and isinstance(spans[-1], int):
+                spans.append(length * spans[-1])
+            else:
+                spans.append(b.let(f"mul i64 {self._length(length)}, {spans[-1]}"))
+        self._frame.lengths[array] = spans.pop()
+        strides = tuple(n * unit if isinstance(n, int) else n for n in reversed(spans))
+        size = limits.SHARED_BYTES if fixed is None else math.prod(fixed) * array.type.size
         room = 0 if lane_stride else max(_LINE, width * array.type.size)
-        start = self.take(copies * unit * math.prod(shape) * array.type.size + 2 * room)
-        pointer = self._b.element("i8", start, room)
+        pointer = b.element("i8", self.take(copies * unit * size + 2 * room), room)
         return Storage(array.type, pointer, strides, True, not lane_stride, True, lane_stride)
+
+    def _length(self, length: int | ir.Expr) -> str:
+        if isinstance(length, int):
+            return str(length)
+        result = ir.Var("length", I64)
+        body = legalise((ir.Assign(result, build.cast(length, I64), length.pos),))
+        values = scalar_code(self._frame, body, {})
+        assert values is not None
+        return values[result].text
 
     def allocate(self) -> None:
         """Once all has been taken, write the code that gets the heap's part."""

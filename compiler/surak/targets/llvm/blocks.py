@@ -9,10 +9,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from surak.analysis import accesses, uniformity
 from surak.ir import nodes as ir
 from surak.ir import walk
+from surak.ir.build import cast, op
+from surak.ir.ops import THREAD_IDS
 from surak.ir.types import I64
 from surak.passes.phases import split_at_barriers
 from surak.targets.llvm import arithmetic, effects
@@ -72,15 +75,17 @@ class BlockRunner:
         group = uniformity.block_group(block, accesses.changing(kernel.body, {}))
         self._phases = split_at_barriers(kernel.body, uniformity.analyse(kernel.body, group))
         self._in_block = uniformity.analyse(self._phases.body, group)
-        self._in_vector = uniformity.analyse(self._phases.body, uniformity.lane_group(plan.axis))
+        self._in_vector = uniformity.analyse(self._phases.body, plan.lanes)
         self._counts = [block[axis] for axis in plan.axes]
+        if plan.span_rows:
+            self._counts = [math.prod(block), 1, 1]
+        self._row_length = str(self._counts[0])
+        self._is_ragged = plan.is_made_up or self._counts[0] % plan.width != 0
         self._counts[0] = -(-self._counts[0] // plan.width)
         self._homes: dict[ir.Var, _Home] = {}
         self._own_copies: dict[ir.Array, str] = {}  # local arrays that live across phases
         self._exits: dict[ir.Label, Block] = {}
         self._block_idx: list[str] = []
-        self._row_length = self._block[plan.axis]
-        self._is_ragged = plan.is_made_up or block[plan.axis] % plan.width != 0
 
     def run(self, scratch: Scratch) -> None:
         """Run the blocks from %begin to below %end."""
@@ -180,7 +185,7 @@ class BlockRunner:
 
     def _agreed(self, condition: ir.Expr) -> str:
         """A condition on which the block agrees, as its first thread sees it."""
-        self._place(["0", "0", "0"])
+        self._place(["0", "0", "0"], "0")
 
         def leaf(expr: ir.Var | ir.Id | ir.Extent) -> Value:
             if isinstance(expr, ir.Var) and expr in self._homes:
@@ -189,18 +194,38 @@ class BlockRunner:
 
         return arithmetic.evaluate(self._lanes, condition, leaf).text
 
-    def _place(self, thread_idx: list[str]) -> None:
-        """Set the ids for the vector whose first thread is this one, given in the plan's order."""
-        b, thread = self._b, {}
-        for axis, within in zip(self._plan.axes, thread_idx, strict=True):
+    def _place(self, first: list[str], vector: str) -> None:
+        """Set the ids for a vector, from its first thread's place in the plan's order of axes."""
+        b, index_type = self._b, self._index_type
+        self._arguments.bind(ir.Id("subgroup_id", 0, index_type), vector)
+        self._arguments.bind(ir.Id("lane_id", 0, index_type), "0", 1)
+        if self._plan.span_rows:
+            self._place_across_rows(first[0])
+            return
+        thread = {}
+        for axis, within in zip(self._plan.axes, first, strict=True):
             step = int(axis == self._plan.axis)
             corner = b.let(f"mul nuw nsw i64 {self._block_idx[axis]}, {self._block[axis]}")
             thread[axis] = Value(I64, b.let(f"add nuw nsw i64 {corner}, {within}"), step)
-            self._arguments.bind(ir.Id("thread_idx", axis, self._index_type), within, step)
-            self._arguments.bind(
-                ir.Id("global_idx", axis, self._index_type), thread[axis].text, step
-            )
+            self._arguments.bind(ir.Id("thread_idx", axis, index_type), within, step)
+            self._arguments.bind(ir.Id("global_idx", axis, index_type), thread[axis].text, step)
         self._frame.thread = [thread[axis] for axis in range(3)]
+
+    def _place_across_rows(self, first: str) -> None:
+        index_type, leaves, block = self._index_type, self._frame.leaves, self._plan.block
+        assert block is not None
+        number = ir.Var("thread", index_type)
+        self._arguments.bind(number, first, 1)
+        evaluate = partial(arithmetic.evaluate, self._lanes, leaf=leaves.__getitem__)
+        thread = []
+        for axis, size in enumerate(block):
+            within, id_ = (ir.Id(kind, axis, index_type) for kind in THREAD_IDS)
+            leaves[within] = evaluate(op("rem", op("quot", number, math.prod(block[:axis])), size))
+            leaves[id_] = evaluate(
+                op("add", op("mul", replace(id_, kind="block_idx"), size), within)
+            )
+            thread.append(evaluate(cast(id_, I64)))
+        self._frame.thread = thread
 
     @contextmanager
     def _each_vector(self, first_only: bool) -> Iterator[tuple[str, str | None]]:
@@ -214,9 +239,9 @@ class BlockRunner:
             ) as x,
         ):
             first = b.let(f"mul nuw nsw i64 {x}, {width}")
-            self._place([first, y, z])
             row = b.let(f"add i64 {b.let(f'mul i64 {z}, {counts[1]}')}, {y}")
             vector = b.let(f"add i64 {b.let(f'mul i64 {row}, {counts[0]}')}, {x}")
+            self._place([first, y, z], vector)
             yield vector, b.let(f"sub i64 {self._row_length}, {first}") if self._is_ragged else None
 
     def _phase(self, phase: ir.Block) -> None:
@@ -251,6 +276,6 @@ class BlockRunner:
 
     def _point_at_copies(self, vector: str) -> None:
         for array, start in self._own_copies.items():
-            size = math.prod(array.shape or ()) * self._plan.width * array.type.size
+            size = math.prod(ir.fixed_shape(array) or ()) * self._plan.width * array.type.size
             pointer = self._b.element("i8", start, self._b.let(f"mul i64 {vector}, {size}"))
             self._frame.storage[array] = replace(self._frame.storage[array], pointer=pointer)

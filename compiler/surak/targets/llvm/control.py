@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from surak.analysis.uniformity import Shape, Uniformity
+from surak.analysis.uniformity import Shape, Uniformity, analyse, lane_group
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.targets.llvm import arithmetic, effects, paths
@@ -377,6 +377,11 @@ class Emitter:
                 value = self._values[key]
             result[key] = self._lanes.reshape(value, wanted, self._mask)
         return result
+
+
+def scalar_code(frame: Frame, body: ir.Body, given: dict[ir.Var, Value]) -> Values | None:
+    """Emit a body in which nothing depends on the thread."""
+    return Emitter(frame, analyse(body, lane_group(0))).run(body, given, FULL)
 
 
 def _is_branch_free(body: ir.Body | list[ir.Stmt]) -> bool:

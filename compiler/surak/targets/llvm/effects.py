@@ -1,10 +1,9 @@
 """The statements that hold no other statements, for the lanes of a mask."""
 
-import math
 from collections.abc import Sequence
 
 from surak.ir import nodes as ir
-from surak.targets.llvm import atomics, memory
+from surak.targets.llvm import atomics, memory, subgroups
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import FULL, ByLane, Value, constant, scalar_type
 from surak.targets.llvm.memory import Place
@@ -15,12 +14,17 @@ def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value)
     if isinstance(stmt, ir.Atomic):
         return atomics.atomic(frame.lanes, stmt, frame.storage[stmt.array], operands, mask)
     if isinstance(stmt, ir.Load | ir.Store):
-        place = Place(frame.lanes, frame.storage[stmt.array], operands[: stmt.array.rank])
+        storage = frame.storage[stmt.array].of_field(frame.lanes.b, stmt.field)
+        place = Place(frame.lanes, storage, operands[: len(stmt.index)])
         if isinstance(stmt, ir.Load):
             return memory.load(place, mask)
         memory.store(place, operands[-1], mask)
     elif isinstance(stmt, ir.Call):
         return _call(frame, stmt.callee, operands, mask)
+    elif isinstance(stmt, ir.Subgroup) and stmt.target is not None:
+        return subgroups.operation(frame.lanes, stmt.name, operands, mask)
+    elif isinstance(stmt, ir.Fence) and stmt.scope == "device":
+        frame.lanes.b.do("fence seq_cst")  # one worker runs a block in order, and needs no fence
     elif isinstance(stmt, ir.Print):
         frame.print(stmt.message, operands, mask)
     elif isinstance(stmt, ir.Declare) and stmt.array.space == "local":
@@ -31,9 +35,11 @@ def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value)
 def clear(frame: Frame, array: ir.Array, mask: Value) -> None:
     """Zero a shared array, or the running lanes' local arrays."""
     lanes, storage = frame.lanes, frame.storage[array]
-    length = math.prod(array.shape or ())
+    length = frame.lengths[array]
     if mask is FULL:
-        size = length * array.type.size * (lanes.width if storage.lane_stride else 1)
+        size = lanes.b.let(
+            f"mul i64 {length}, {array.type.size * lanes.width**storage.lane_stride}"
+        )
         operands = f"ptr align {array.type.size} {storage.pointer}", "i8 0", f"i64 {size}"
         lanes.b.call("void", "llvm.memset.p0.i64", *operands, "i1 false")
         return

@@ -22,6 +22,7 @@ class Frame:
     leaves: dict[ir.Var | ir.Id | ir.Extent, Value] = field(default_factory=dict)
     thread: Sequence[Value] = ()  # the global id
     storage: dict[ir.Array, Storage] = field(default_factory=dict)
+    lengths: dict[ir.Array, int | str] = field(default_factory=dict)  # elements, if declared
 
     def fault(self, message: ir.Message, values: Sequence[Value], lanes_at_fault: Value) -> None:
         """Note the first of these lanes and leave. Nothing else of the launch need run."""

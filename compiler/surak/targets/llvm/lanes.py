@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from surak.ir.types import BOOL, F32, Type
+from surak.ir.types import BOOL, F16, F32, F64, Type
 from surak.targets.llvm.builder import Builder
 
 
@@ -29,14 +29,15 @@ EMPTY = Value(BOOL, "false", 0)
 
 
 def scalar_type(type_: Type) -> str:
-    if type_.is_float:
-        return "float" if type_ is F32 else "double"
-    return f"i{type_.bits}"
+    """An f16 is only ever moved, so it is kept as its bits."""
+    return {F32: "float", F64: "double"}.get(type_, f"i{type_.bits}")
 
 
 def constant(value: bool | int | float, type_: Type) -> Value:
     if type_ is BOOL:
         return FULL if value else EMPTY
+    if type_ is F16:
+        return Value(type_, str(*struct.unpack("h", struct.pack("e", value))), 0)
     if type_.is_float:
         return Value(type_, f"0x{struct.pack('>d', value).hex()}", 0)
     return Value(type_, str(_signed(int(value), type_.bits)), 0)
@@ -62,7 +63,10 @@ class Lanes:
 
     def suffix(self, type_: Type, stride: int | None) -> str:
         """The part of an intrinsic's name that gives its type."""
-        return f"v{self.width}" * (stride is None) + f"{'f' if type_.is_float else 'i'}{type_.bits}"
+        return (
+            f"v{self.width}" * (stride is None)
+            + f"{'f' if type_ in (F32, F64) else 'i'}{type_.bits}"
+        )
 
     def steps(self, element: str, stride: int, start: int = 0) -> str:
         items = (f"{element} {start + lane * stride}" for lane in range(self.width))
@@ -172,9 +176,9 @@ class Lanes:
 
     def first(self, mask: Value) -> str | int:
         """The first running lane. There must be one."""
-        return 0 if mask.stride == 0 else self._lowest(self._wide_bits(mask))
+        return 0 if mask.stride == 0 else self._lowest(self.wide_bits(mask))
 
-    def _wide_bits(self, mask: Value) -> str:
+    def wide_bits(self, mask: Value) -> str:
         return self.b.let(f"zext i{self.width} {self.bits(mask)} to i64")
 
     def _lowest(self, bits: str) -> str:
@@ -188,7 +192,7 @@ class Lanes:
             with b.count(0, self.width, unroll=False) as lane:
                 yield lane
             return
-        start, before = self._wide_bits(mask), b.block
+        start, before = self.wide_bits(mask), b.block
         head, done = b.new_block("lane"), b.new_block("lanes")
         left, rest = b.new_name(), b.new_name()
         b.jump(head)

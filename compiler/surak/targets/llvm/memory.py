@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from surak.ir.types import BOOL, I32, I64, Type
+from surak.ir.nodes import Field
+from surak.ir.types import BOOL, I32, I64, U8, Type
 from surak.targets.llvm.arithmetic import widen
+from surak.targets.llvm.builder import Builder
 from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, scalar_type
 
 _SHUFFLED_STRIDE = 4  # up to here, loading the gaps too is quicker than a gather
@@ -12,7 +14,7 @@ _SHUFFLED_STRIDE = 4  # up to here, loading the gaps too is quicker than a gathe
 
 @dataclass(frozen=True)
 class Storage:
-    """Where an array is. Strides count elements, and are constants or i64 values.
+    """Where an array is. Strides count units of its alignment, and are constants or i64 values.
 
     A `private` array belongs to one worker and has a vector's length of room on each side, so
     lanes that are not running may read it, and write back what they read. `lane_stride` is 1 when
@@ -27,6 +29,19 @@ class Storage:
     private: bool = False
     lane_stride: int = 0
     tally: tuple[str, str] | None = None  # whether atomics go to a private copy, and where it is
+
+    def of_field(self, b: Builder, field: Field | None) -> "Storage":
+        """One scalar of each aggregate element, as if it were an array of its own."""
+        if field is None:
+            return self
+        size, scale = field.type.size, self.type.align // field.type.size
+        strides = [
+            n * scale if isinstance(n, int) else b.let(f"mul i64 {n}, {scale}")
+            for n in self.strides
+        ]
+        strides.extend(stride // size for _, stride in field.axes)
+        pointer = b.element("i8", self.pointer, field.offset)
+        return Storage(field.type, pointer, tuple(strides), False, self.dense)
 
 
 class Place:
@@ -213,7 +228,7 @@ def _gather(place: Place, offsets: Value, mask: Value) -> str:
 
 
 def _memory_suffix(place: Place) -> str:
-    return f"v{place.lanes.width}{'f' if place.type.is_float else 'i'}{place.type.size * 8}"
+    return place.lanes.suffix(U8 if place.type is BOOL else place.type, None)
 
 
 def store(place: Place, value: Value, mask: Value) -> None:

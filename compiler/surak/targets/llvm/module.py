@@ -1,9 +1,7 @@
 """A whole LLVM module for one variant of a kernel. `abi` says what it defines."""
 
-from functools import cached_property
-
 from surak import debug
-from surak.analysis import uniformity
+from surak.forking import lazy
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.text import kernel_text
@@ -13,12 +11,11 @@ from surak.passes.guards import insert_guards
 from surak.targets.llvm import abi, blocks, rows
 from surak.targets.llvm.arrays import Arguments, Scratch
 from surak.targets.llvm.builder import Builder, Module
-from surak.targets.llvm.control import Emitter
+from surak.targets.llvm.control import scalar_code
 from surak.targets.llvm.frame import Frame
-from surak.targets.llvm.lanes import FULL, Lanes, Value, scalar_type
-from surak.targets.llvm.paths import Values
+from surak.targets.llvm.lanes import Lanes, Value, scalar_type
+from surak.targets.llvm.plan import TARGET, Plan, prepare
 from surak.targets.llvm.plan import Machine as Machine
-from surak.targets.llvm.plan import Plan, prepare
 from surak.targets.llvm.tallies import Tallies
 
 
@@ -28,7 +25,7 @@ class Source:
     def __init__(self, kernel: ir.Kernel, variant: Variant, machine: Machine) -> None:
         self.kernel = insert_guards(kernel)
         self.variant = variant
-        self._machine = machine
+        self.machine = machine
         every = list(walk.statements(self.kernel.requires + self.kernel.body))
         self.messages = [stmt.message for stmt in every if isinstance(stmt, ir.Check | ir.Print)]
         self.prints = any(isinstance(stmt, ir.Print) for stmt in every)
@@ -36,11 +33,11 @@ class Source:
 
     def description(self) -> str:
         """A text that determines the code."""
-        return f"{self._machine}\n{self.variant}\n{kernel_text(self.kernel)}"
+        return f"{self.machine}\n{self.variant}\n{kernel_text(self.kernel)}"
 
-    @cached_property
+    @lazy
     def _prepared(self) -> tuple[ir.Kernel, Plan]:
-        return prepare(self.kernel, self.variant, self._machine)
+        return prepare(self.kernel, self.variant, self.machine)
 
     @property
     def work(self) -> int:
@@ -57,7 +54,7 @@ class Source:
 class _Writer:
     def __init__(self, source: Source, kernel: ir.Kernel, plan: Plan) -> None:
         self.module = Module()
-        self._variant = source.variant
+        self._variant, self._machine = source.variant, source.machine
         self._numbers = {message: number for number, message in enumerate(source.messages)}
         self._kernel, self._plan = kernel, plan
         self._functions: dict[ir.Function, str] = {}
@@ -75,7 +72,7 @@ class _Writer:
     def _admits(self) -> None:
         frame = self._frame("surak.admits", "i1 @surak.admits(ptr %words) nounwind")
         Arguments(frame, self._kernel, self._variant.block)
-        if _scalar_code(frame, self._kernel.requires, {}) is not None:
+        if scalar_code(frame, self._kernel.requires, {}) is not None:
             frame.lanes.b.block.terminator = "ret i1 true"
         frame.failed.terminator = "ret i1 false"
         frame.lanes.b.finish()
@@ -125,25 +122,35 @@ class _Writer:
         b.finish()
 
     def _function_name(self, function: ir.Function) -> str:
-        """Define a rare routine, on scalars, when it is first called."""
+        """Define a routine, on scalars, when it is first called."""
         if function not in self._functions:
-            name = self._functions[function] = f"surak.{function.name}.{len(self._functions)}"
-            given = {p: Value(p.type, f"%param{k}", 0) for k, p in enumerate(function.params)}
-            params = ", ".join(f"{scalar_type(v.type)} {v.text}" for v in given.values())
-            result = scalar_type(function.result.type)
-            frame = self._frame(name, f"internal {result} @{name}({params}) nounwind noinline cold")
-            frame.leaves.update(given.items())
-            values = _scalar_code(frame, pipeline.lower_function(function).body, given)
-            assert values is not None
-            frame.lanes.b.block.terminator = f"ret {result} {values[function.result].text}"
-            frame.lanes.b.finish()
+            name = self._functions[function] = f"surak.routine.{len(self._functions)}"
+            if (native := native_definition(function, name)) is None:
+                self._define(function, name)
+            else:
+                self.module.defined.add(name)
+                self.module.definitions.append(native)
         return self._functions[function]
+
+    def _define(self, function: ir.Function, name: str) -> None:
+        given = {p: Value(p.type, f"%param{k}", 0) for k, p in enumerate(function.params)}
+        params = ", ".join(f"{scalar_type(v.type)} {v.text}" for v in given.values())
+        result = scalar_type(function.result.type)
+        frame = self._frame(name, f"internal {result} @{name}({params}) nounwind noinline cold")
+        lowered = pipeline.lower_function(function, TARGET, self._machine.converts_f16)
+        values = scalar_code(frame, lowered.body, given)
+        assert values is not None
+        frame.lanes.b.block.terminator = f"ret {result} {values[function.result].text}"
+        frame.lanes.b.finish()
 
 
 _WHOLE_VECTORS = '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
 
 
-def _scalar_code(frame: Frame, body: ir.Body, given: dict[ir.Var, Value]) -> Values | None:
-    """Emit a body in which nothing depends on the thread."""
-    facts = uniformity.analyse(body, uniformity.lane_group(0))
-    return Emitter(frame, facts).run(body, given, FULL)
+def native_definition(function: ir.Function, name: str) -> str | None:
+    """A helper's native code for this target, if it has any, as a whole function."""
+    body = dict(function.native).get(TARGET)
+    if body is None:
+        return None
+    params = ", ".join(f'{scalar_type(p.type)} %"{p.name}"' for p in function.params)
+    return f"define internal {scalar_type(function.result.type)} @{name}({params}) {{\n{body}\n}}"

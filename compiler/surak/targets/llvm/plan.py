@@ -11,6 +11,10 @@ from surak.ir.ops import THREAD_IDS
 from surak.ir.variant import Variant
 from surak.passes import pipeline
 from surak.passes.in_step import keep_in_step
+from surak.passes.specialise import with_subgroup_size
+
+TARGET = "llvm"
+SUBGROUP_SIZE = 32  # as on most GPUs, so that a kernel tried here behaves as it will there
 
 _ASSUMED_TRIPS = 256
 _MADE_UP_BLOCK = (2048, 1, 1)  # at most: a short launch is cut finer, to keep every worker busy
@@ -23,18 +27,27 @@ class Machine:
 
     vector_bytes: int = 32
     registers: int = 16
+    converts_f16: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`block` is None if threads run row by row. It `is_made_up` if the kernel names no block."""
+    """`block` is None if threads run row by row. It `is_made_up` if the kernel names no block.
+
+    Vectors lie along `axis`. They `span_rows` where a subgroup would not otherwise be one vector.
+    """
 
     block: ir.Dims | None
     is_made_up: bool
     axis: int
+    span_rows: bool
     width: int
     has_fast_form: bool
     work: int  # a guess at the operations in one unit of work
+
+    @property
+    def lanes(self) -> uniformity.Group:
+        return uniformity.lane_group(None if self.span_rows else self.axis)
 
     @property
     def axes(self) -> tuple[int, int, int]:
@@ -45,21 +58,25 @@ class Plan:
 
 def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.Kernel, Plan]:
     """The kernel as the emitter takes it, and how to run it."""
-    kernel = pipeline.optimise(guarded, variant)
+    has_subgroups = accesses.uses_subgroups(guarded.body)
+    kernel = pipeline.optimise(with_subgroup_size(guarded, SUBGROUP_SIZE), variant, TARGET)
     is_made_up = variant.block is None or not accesses.block_level_use(kernel.body)
     dims = _MADE_UP_BLOCK if is_made_up or variant.block is None else variant.block
-    kernel = pipeline.lower(replace(kernel, body=keep_in_step(kernel.body, dims)))
+    kernel = pipeline.lower(
+        replace(kernel, body=keep_in_step(kernel.body, dims)), machine.converts_f16
+    )
     body = kernel.body
     block = dims if accesses.block_level_use(body) else None
-    axis = _lane_axis(body, block)
-    width = _width(body, axis, machine)
-    if block is not None:
+    axis = 0 if has_subgroups else _lane_axis(body, block)
+    width = SUBGROUP_SIZE if has_subgroups else _width(body, axis, machine)
+    span_rows = has_subgroups and dims[0] % width != 0 and dims[1:] != (1, 1)
+    if block is not None and not has_subgroups:
         width = min(width, 1 << (block[axis] - 1).bit_length())
     costs = [(1 + walk.size(*walk.operands(stmt)), often) for stmt, often in _weighted(body, 1)]
     threads = width if block is None else math.prod(block)
     work = min(max(sum(cost * often for cost, often in costs), 1) * threads, 1 << 30)
     has_fast_form = sum(cost for cost, _ in costs) <= _FAST_FORM_OPERATIONS
-    return kernel, Plan(block, is_made_up, axis, width, has_fast_form, work)
+    return kernel, Plan(block, is_made_up, axis, span_rows, width, has_fast_form, work)
 
 
 def _weighted(body: ir.Body, weight: int) -> Iterator[tuple[ir.Stmt, int]]:

@@ -25,7 +25,7 @@ def run(
     b = frame.lanes.b
     for declaration in walk.find(kernel.body, ir.Declare):
         frame.storage[declaration.array] = scratch.array(declaration.array)
-    facts = uniformity.analyse(kernel.body, uniformity.lane_group(plan.axis))
+    facts = uniformity.analyse(kernel.body, plan.lanes)
     length, height, _ = (arguments.extent[axis] for axis in plan.axes)
     vectors = b.divided_up(arguments.extent[plan.axis], plan.width)
     first_row = b.let(f"udiv i64 %begin, {vectors}")
