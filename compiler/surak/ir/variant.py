@@ -5,8 +5,8 @@ from typing import Literal
 
 from surak.ir.nodes import Array, Dims, Kernel
 
-Layout = Literal["contiguous", "rows", "strided"]
-"""C order with no gaps; only the last axis without gaps; any strides."""
+Layout = Literal["contiguous", "rows", "columns", "strided"]
+"""C order with no gaps; no gaps along the last axis; none along the first; any strides."""
 
 
 @dataclass(frozen=True)

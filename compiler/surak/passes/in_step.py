@@ -5,6 +5,7 @@ its end for each vector, leaping through memory. With a barrier in the loop, eac
 block reads one run of it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from surak.analysis import accesses, uniformity
@@ -62,3 +63,47 @@ def _in_step(loop: ir.For) -> list[ir.Stmt]:
         ir.Assign(stop, loop.stop, pos),
         replace(loop, counter=corner, start=start, stop=stop, body=body),
     ]
+
+
+def count_while_loops(body: ir.Body) -> ir.Body:
+    """Give `i = id; while i < n: ...; i += threads` a counted form, for when `i` cannot wrap."""
+    assignments = walk.assigned(body)
+    starts = {a.target: a.value for a in walk.find(body, ir.Assign) if isinstance(a.value, ir.Id)}
+
+    def change(stmt: ir.Stmt) -> list[ir.Stmt]:
+        loop = _as_counted(stmt, starts) if isinstance(stmt, ir.Loop) else None
+        if loop is None or not _leaps(loop) or assignments[loop.counter] != 2:
+            return [stmt]
+        reads = [sum(e is loop.counter for e in walk.expressions(part)) for part in (body, [stmt])]
+        if reads[0] != reads[1]:
+            return [stmt]
+        is_safe = build.op("le", loop.stop, build.op("sub", loop.counter.type.max, loop.step))
+        labelled = (s for s in walk.statements([loop]) if isinstance(s, ir.Labelled))
+        fresh: dict[object, object] = {s.label: ir.Label(s.label.name) for s in labelled}
+        fresh[loop.counter] = replace(loop.counter)
+        return [ir.If(is_safe, walk.rename((loop,), fresh), (stmt,), stmt.pos)]
+
+    # A loop inside another is entered more than once, but its counter may be set only once.
+    return _outside_loops(body, change)
+
+
+def _outside_loops(body: ir.Body, change: Callable[[ir.Stmt], list[ir.Stmt]]) -> ir.Body:
+    out: list[ir.Stmt] = []
+    for stmt in body:
+        if isinstance(stmt, ir.If | ir.Block):
+            stmt = walk.map_bodies(stmt, lambda inner: _outside_loops(inner, change))
+        out.extend(change(stmt))
+    return tuple(out)
+
+
+def _as_counted(loop: ir.Loop, starts: dict[ir.Var, ir.Id]) -> ir.For | None:
+    match loop.body:
+        case (
+            ir.If(ir.Op("not", (ir.Op("lt", (ir.Var() as counter, stop)),)), (ir.Exit(label),), ()),
+            *work,
+            ir.Assign(target, ir.Op("add", (moved, step))),
+        ) if label is loop.label and counter is target is moved and counter in starts:
+            is_fixed = walk.assigned(loop.body).keys().isdisjoint(walk.variables(stop, step))
+            if is_fixed and counter not in walk.assigned(work) and not walk.find(work, ir.Declare):
+                return ir.For(label, counter, starts[counter], stop, step, tuple(work), loop.pos)
+    return None

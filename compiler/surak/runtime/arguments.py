@@ -151,7 +151,9 @@ def _overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
 def _layout(array: NDArray[Any]) -> Layout:
     if array.flags.c_contiguous:
         return "contiguous"
-    return "rows" if array.strides[-1] == array.itemsize else "strided"
+    if array.strides[-1] == array.itemsize:
+        return "rows"
+    return "columns" if array.strides[0] == array.itemsize else "strided"
 
 
 def _is_same_view(a: NDArray[Any], b: NDArray[Any]) -> bool:

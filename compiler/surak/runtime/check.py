@@ -136,6 +136,8 @@ def _copy_with_layout(array: NDArray[Any]) -> NDArray[Any]:
     *outer, length = array.shape
     if array.strides[-1] == array.itemsize:
         copy = np.empty((*outer, length + 1), array.dtype)[..., :length]
+    elif array.strides[0] == array.itemsize:
+        copy = np.empty(array.shape, array.dtype, order="F")
     else:
         copy = np.empty((*outer, 2 * length), array.dtype)[..., ::2]
     copy[...] = array

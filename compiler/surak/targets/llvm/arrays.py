@@ -68,7 +68,7 @@ class Arguments:
         b = self._frame.lanes.b
         strides: list[int | str] = []
         for axis in reversed(range(array.rank)):
-            if not strides and layout != "strided":
+            if axis == {"columns": 0, "strided": None}.get(layout, array.rank - 1):
                 strides.append(array.type.size // array.type.align)
             elif layout == "contiguous":
                 length = self._word(self._layout.shape(array, axis + 1))

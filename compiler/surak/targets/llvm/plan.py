@@ -8,14 +8,15 @@ from surak.analysis import accesses, uniformity
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.ops import THREAD_IDS
-from surak.ir.variant import Variant
+from surak.ir.variant import Variant, array_params
 from surak.passes import pipeline
-from surak.passes.in_step import keep_in_step
+from surak.passes.in_step import count_while_loops, keep_in_step
 from surak.passes.specialise import with_subgroup_size
 
 TARGET = "llvm"
 SUBGROUP_SIZE = 32  # as on most GPUs, so that a kernel tried here behaves as it will there
 
+_MANY_ACCESSES = 24  # from here on there is latency enough to overlap, and code is slow to compile
 _ASSUMED_TRIPS = 256
 _MADE_UP_BLOCK = (2048, 1, 1)  # at most: a short launch is cut finer, to keep every worker busy
 _FAST_FORM_OPERATIONS = 3000  # beyond this, a second form of the code costs too long to compile
@@ -63,11 +64,12 @@ def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.
     is_made_up = variant.block is None or not accesses.block_level_use(kernel.body)
     dims = _MADE_UP_BLOCK if is_made_up or variant.block is None else variant.block
     kernel = pipeline.lower(
-        replace(kernel, body=keep_in_step(kernel.body, dims)), machine.converts_f16
+        replace(kernel, body=keep_in_step(count_while_loops(kernel.body), dims)),
+        machine.converts_f16,
     )
     body = kernel.body
     block = dims if accesses.block_level_use(body) else None
-    axis = 0 if has_subgroups else _lane_axis(body, block)
+    axis = 0 if has_subgroups else _lane_axis(body, block, _by_columns(kernel, variant))
     width = SUBGROUP_SIZE if has_subgroups else _width(body, axis, machine)
     span_rows = has_subgroups and dims[0] % width != 0 and dims[1:] != (1, 1)
     if block is not None and not has_subgroups:
@@ -89,7 +91,12 @@ def _weighted(body: ir.Body, weight: int) -> Iterator[tuple[ir.Stmt, int]]:
             )
 
 
-def _lane_axis(body: ir.Body, block: ir.Dims | None) -> int:
+def _by_columns(kernel: ir.Kernel, variant: Variant) -> set[ir.Array]:
+    pairs = zip(array_params(kernel), variant.layouts, strict=True)
+    return {array for array, layout in pairs if layout == "columns"}
+
+
+def _lane_axis(body: ir.Body, block: ir.Dims | None, by_columns: set[ir.Array]) -> int:
     """The axis along which neighbouring threads touch neighbouring memory most."""
     ids = (expr for expr in walk.expressions(body) if isinstance(expr, ir.Id))
     used = sorted({id_.axis for id_ in ids if id_.kind in THREAD_IDS})
@@ -100,7 +107,12 @@ def _lane_axis(body: ir.Body, block: ir.Dims | None) -> int:
     def cost(axis: int) -> float:
         indices = uniformity.analyse(body, uniformity.lane_group(axis)).indices
         total = sum(
-            weight * (1 if _is_consecutive(indices[stmt]) else 8)
+            weight
+            * (
+                1
+                if _is_consecutive(indices[stmt][: stmt.array.rank], stmt.array in by_columns)
+                else 8
+            )
             for stmt, weight in _weighted(body, 1)
             if isinstance(stmt, ir.Access) and stmt in indices
         )
@@ -109,12 +121,15 @@ def _lane_axis(body: ir.Body, block: ir.Dims | None) -> int:
     return min(used, key=cost)
 
 
-def _is_consecutive(index: list[uniformity.Shape]) -> bool:
-    return all(shape == 0 for shape in index[:-1]) and index[-1] in (-1, 0, 1)
+def _is_consecutive(index: list[uniformity.Shape], by_columns: bool) -> bool:
+    nearest, *others = index if by_columns else index[::-1]
+    return nearest in (-1, 0, 1) and all(shape == 0 for shape in others)
 
 
 def _width(body: ir.Body, axis: int, machine: Machine) -> int:
     """32 lanes hide latency best, while a loop's vectors fit the registers. Otherwise 16."""
+    if len(accesses.accesses(body)) > _MANY_ACCESSES:
+        return 16
     facts = uniformity.analyse(body, uniformity.lane_group(axis))
     room = machine.vector_bytes * machine.registers * 3 // 4
     for loop in walk.find(body, ir.Loop):
