@@ -84,7 +84,7 @@ def _cells(run: Run, row: Row) -> Iterator[str]:
     if row.ratio is not None:
         yield from (workload.peer.name, _figure(row.peer, workload.unit), f"{_digits(row.ratio)}x")
     if verdict := run.verdict(row):
-        yield from (f"{workload.target:g}x", verdict)
+        yield from (f"{workload.target:.3g}x", verdict)
 
 
 def _figure(samples: list[float], unit: str) -> str:

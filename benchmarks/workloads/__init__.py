@@ -8,6 +8,7 @@ from benchmarks.workloads import (
     arithmetic,
     atomics,
     barriers,
+    checks,
     fractals,
     images,
     integers,
@@ -26,6 +27,7 @@ _GROUPS = (
     integers,
     barriers,
     atomics,
+    checks,
     latency,
     interpreter,
 )
