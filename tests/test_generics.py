@@ -77,9 +77,9 @@ def result(kernel, dtype, *args):
 @pytest.mark.parametrize("name", ["fill", "loose"])
 def test_types_alternate(m, device, name):
     pairs = [("f4", 0.1), ("f8", 0.1), ("i4", -7), ("u4", 2**32 - 1), ("i8", 2**40), ("f4", 3)]
-    pairs += [("?", True), ("f2", 0.1), ("u8", 2**64 - 1)]
-    if name == "fill":  # with no TypeVar to settle it, an int is an integer of 32 bits or more
-        pairs += [("u1", 200), ("f8", 2**40 + 1)]
+    pairs += [("?", True), ("u8", 2**64 - 1)]
+    if name == "fill":  # only a TypeVar makes a number narrow, or an int a float
+        pairs += [("u1", 200), ("f8", 2**40 + 1), ("f2", 0.1)]
     for dtype, x in pairs * 2:
         assert result(getattr(m, name), dtype, x) == np.dtype(dtype).type(x).item()
 
