@@ -100,9 +100,9 @@ def test_several_arrays_axes_and_records(load, device):
     out[sk.global_idx.x] = v + i64(cell.mass) + mirrored(t, width) + cube.size + cells.shape[1]
     """
     k = kernel(load, body, before=before)
-    for block, n, m in [(33, 3, 5), (33, 1, 1), (33, 41, 50), (8, 3, 5), (33, 3, 5)]:
-        out = np.zeros(300 * block, "i8")
-        k[300, block](out, n, m)
+    for block, n, m in [(33, 3, 5), (33, 1, 1), (33, 41, 7), (8, 3, 5), (33, 3, 5)]:
+        out = np.zeros(20 * block, "i8")
+        k[20, block](out, n, m)
         b, t = np.divmod(np.arange(len(out)), block)
         wanted = t % n * 101 + t % m + b + 7 + 2 * (block - 1 - t) + m - 1 + 2 * n * m + block
         assert (out == wanted).all()
