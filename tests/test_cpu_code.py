@@ -100,7 +100,8 @@ def test_lanes_lie_along_memory(load, index, layout, axis):
 STRIDE_LOOPS = {
     "for": "for j in range(i, n, sk.global_dim.x):\n  {}",
     "while": "j = i\nwhile j < n:\n  {}\n  j += sk.global_dim.x",
-    "by hand": "d = sk.block_dim.x\nfor j in range(sk.block_idx.x * d + t, n, d * sk.grid_dim.x):\n  {}",
+    "by hand": "d, g = sk.block_dim.x, sk.grid_dim.x\n"
+    "for j in range(sk.block_idx.x * d + t, n, d * g):\n  {}",
 }
 
 
@@ -130,7 +131,7 @@ def test_a_stride_loop_near_the_end_of_i32_keeps_its_own_meaning(load, form, fau
     threads, counts = 2**24, np.zeros(2, np.int32)
     if faults:
         with pytest.raises(sk.KernelFault, match="index -2 "):
-            k.over(1 << 24)(np.zeros(1, np.int32), counts, TOP - 2**24 + 2)
+            k.over(threads)(np.zeros(1, np.int32), counts, TOP - 2**24 + 2)
     else:
         k.over(threads)(np.zeros(1, np.int32), counts, TOP - 2**24 + 2)
         assert counts.tolist() == [64, 64]
@@ -141,7 +142,7 @@ def test_a_loop_that_threads_reach_apart_is_left_alone(load):
     assert not walk.find(prepared(k)[0].body, ir.Barrier)
 
 
-@pytest.mark.parametrize("width", [1, 2, 31, 32, 33, 200, 1000])
+@pytest.mark.parametrize("width", [1, 2, 31, 32, 33, 200, 222, 223, 224, 225, 1000])
 def test_guesses_about_rows_and_clamps_fall_back(load, width):
     body = "assert n > 0\nb[i] = a[min(max(i - 40, 0), 900)] + i // n * 1000 + i % n + i // 150"
     a, b, i = np.arange(901, dtype=np.int32) * 7, np.zeros(1003, np.int32), np.arange(1003)

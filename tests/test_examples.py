@@ -1,8 +1,10 @@
 """Each example runs, and checks its own result."""
 
+import itertools
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import surak as sk
@@ -12,6 +14,13 @@ EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
 
 def test_there_are_examples():
     assert EXAMPLES
+
+
+INTS = np.zeros(1, np.int32)
+GENERIC_ARGUMENTS = {
+    "tabulate": (12, INTS, INTS, INTS.view(np.uint32)),
+    "reduce": (INTS, max, 0, INTS, INTS),
+}
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
@@ -25,5 +34,7 @@ def test_an_example_runs(device, path, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_is_quiet_when_imported_and_its_kernels_emit(path, capsys):
     kernels = [k for k in runpy.run_path(str(path)).values() if isinstance(k, sk.Kernel)]
-    assert kernels and all(k.emit(target) for k in kernels for target in ("ir", "llvm"))
+    assert kernels
+    for kernel, target in itertools.product(kernels, ("ir", "llvm")):
+        assert kernel.emit(target, args=GENERIC_ARGUMENTS.get(kernel.__name__))
     assert capsys.readouterr() == ("", "")

@@ -207,7 +207,6 @@ def typed(load, line):
         "h[0] = h[0] + h[1]",
         "h[0] += 1",
         "h[0] = sk.sqrt(h[1])",
-        "x = h[0]; x = s[0]",
         "n[0] = h[0]",
         "h[0] = 70000.0",
         "h[0] = 70000",
@@ -247,3 +246,16 @@ def test_ill_typed(load, line):
 )
 def test_computed_in_f32(load, expression, value):
     assert typed(load, f"s[1] = {expression}")[1][1] == value
+
+
+def test_a_variable_that_starts_as_f16_may_go_on_in_f32(load, device):
+    kernel = load("""
+        @sk.kernel
+        def k(h: Array[sk.f16], out: Array[f32]):
+            x = h[0]
+            x += 0.0001
+            out[0] = x
+    """).k
+    out = np.zeros(1, np.float32)
+    kernel[1, 1](np.ones(1, np.float16), out)
+    assert out[0] == np.float32(1) + np.float32(0.0001)

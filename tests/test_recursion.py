@@ -75,10 +75,6 @@ PROGRAMS = {
         def f(n, x):
             return x if n == 0 else f(n - 1, x + 0.5)
         def run(n): return int(f(n * 3, 0) * 2)""",
-    "an argument that widens": """
-        def f(n, x):
-            return x if n == 0 else f(n - 1, x + i64(n))
-        def run(n): return i32(f(n, n))""",
     "a helper passed on": """
         def g(x): return x + 3
         def f(n, h, x):
@@ -259,3 +255,17 @@ def test_what_cannot_be_inlined_is_refused(load, option, result):
                 a[0] = f(a[0])
         """).k.emit("ir")
     assert "generated_" in caught.value.file
+
+
+def test_a_tail_call_cannot_widen_a_parameter(load):
+    module = load("""
+        @sk.func
+        def f(n, x):
+            return x if n == 0 else f(n - 1, x + i64(n))
+
+        @sk.kernel
+        def k(out: Array[i64], n: i32):
+            out[0] = f(n, n)
+    """)
+    with pytest.raises(sk.CompileError, match="`x` is i32, and cannot be assigned i64"):
+        module.k.emit("ir")

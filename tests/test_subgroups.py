@@ -543,3 +543,22 @@ def test_a_subgroup_barrier_orders_only_its_subgroup(load):
         assert raced == has_race(program, block, size), (program, block, size)
         outcomes.append(raced)
     assert 100 < sum(outcomes) < 400
+
+
+@pytest.mark.parametrize("name", ["i8", "i32", "i64"])
+def test_a_trapping_sum_faults_exactly_when_its_total_does_not_fit(load, device, name):
+    kernel = load(f"""
+        @sk.kernel(overflow="trap")
+        def k(a: Array[{name}]):
+            a[sk.lane_id()] = sk.subgroup_reduce(a[sk.lane_id()])
+    """).k
+    info = np.iinfo(getattr(sk, name))
+    low, high = info.min, info.max
+    for values in ([high, 0, 0], [high, 1, 0], [low, -1, 1], [low, 0, -1], [high, high, low]):
+        a = np.array(values, info.dtype)
+        if low <= sum(values) <= high:
+            kernel[1, 3](a)
+            assert a.tolist() == [sum(values)] * 3
+        else:
+            with pytest.raises(sk.KernelFault, match="overflows"):
+                kernel[1, 3](a)

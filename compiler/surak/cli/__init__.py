@@ -75,7 +75,10 @@ def _devices(options: argparse.Namespace) -> int:
         print(json.dumps(report, indent=2))
         return 0
     for device in devices:
-        print(f"{device.name:8}{'exact' if device.exact else 'relaxed':9}{device.description}")
+        floats = "exact" if device.exact else "relaxed"
+        print(
+            f"{device.name:8}{floats:9}subgroups of {device.subgroup_size:<4}{device.description}"
+        )
     return 0
 
 

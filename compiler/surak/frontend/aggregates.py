@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -52,9 +52,7 @@ def construct(
     draft: Draft, record: Aggregate, args: list[Value], keywords: dict[str, Value], pos: Pos
 ) -> Value:
     assert record.python is not None
-    if hasattr(record.python, "__post_init__"):
-        cause = f"{record} has a __post_init__, which a kernel cannot run"
-        raise CompileError(cause, pos, "Build it in an @sk.func helper instead.")
+    refuse_customised(record, "__init__", pos)
     try:
         given = inspect.signature(record.python).bind(*args, **keywords).arguments
     except TypeError as error:
@@ -63,6 +61,19 @@ def construct(
     fields = dataclasses.fields(record.python)
     parts = [given[f.name] if f.name in given else lift(draft, _default(f), pos) for f in fields]
     return _record(draft, record, parts, pos)
+
+
+def refuse_customised(record: Aggregate, method: Literal["__init__", "__eq__"], pos: Pos) -> None:
+    """A kernel builds and compares records field by field, as the generated methods do."""
+    assert record.python is not None
+    code = getattr(getattr(record.python, method), "__code__", None)
+    flags = [
+        f.init if method == "__init__" else f.compare for f in dataclasses.fields(record.python)
+    ]
+    has_hook = method == "__init__" and hasattr(record.python, "__post_init__")
+    if code is None or code.co_filename != "<string>" or has_hook or not all(flags):
+        cause = f"{record} customises {method} or __post_init__, which a kernel cannot run"
+        raise CompileError(cause, pos, "Write that logic as an @sk.func helper instead.")
 
 
 def _default(field: dataclasses.Field[Any]) -> object:
@@ -181,13 +192,20 @@ def _holders(
         names = dict.fromkeys(m.name for case in value.type.cases for m in case.members)
         remedy = f"Its fields are {', '.join(names)}." if names else "It has no fields."
         raise CompileError(f"a {value.type} has no field `{name}`", pos, remedy)
-    if len(found) < len(value.type.cases):
-        has_it: ir.Expr = build.FALSE
-        for holds, _, _ in found:
-            has_it = draft.temporary(build.op("or", has_it, holds), pos)
-        cause = f"this {value.type} is not a case that has the field `{name}`"
-        draft.emit(ir.Check(has_it, message(cause, (), pos, "Use `match` first."), (), pos))
+    check_has(draft, value.type, name, [holds for holds, _, _ in found], pos)
     return found
+
+
+def check_has(
+    draft: Draft, type_: Aggregate, name: str, tests: list[ir.Expr | bool], pos: Pos
+) -> None:
+    """Fault unless a value is one of the cases, given by their tests, that have an attribute."""
+    if len(tests) < len(type_.cases):
+        has_it: ir.Expr = build.FALSE
+        for holds in tests:
+            has_it = draft.temporary(build.op("or", has_it, holds), pos)
+        cause = f"this {type_} is not a case that has the field `{name}`"
+        draft.emit(ir.Check(has_it, message(cause, (), pos, "Use `match` first."), (), pos))
 
 
 def field(draft: Draft, value: Compound, name: str, pos: Pos) -> Value:
@@ -201,7 +219,6 @@ def field(draft: Draft, value: Compound, name: str, pos: Pos) -> Value:
 def with_field(draft: Draft, value: Compound, name: str, new: Value, pos: Pos) -> Value:
     changed = {}
     for _, record, k in _holders(draft, value, name, pos):
-        refuse_frozen(record.type, pos)
         part = conform(draft, new, record.type.members[k].type, pos)
         changed[record.type] = Compound(
             record.type, (*record.parts[:k], part, *record.parts[k + 1 :])
@@ -211,8 +228,3 @@ def with_field(draft: Draft, value: Compound, name: str, new: Value, pos: Pos) -
     tag, *records = value.parts
     pairs = zip(value.type.cases, records, strict=True)
     return Compound(value.type, (tag, *(changed.get(case, record) for case, record in pairs)))
-
-
-def refuse_frozen(record: Aggregate, pos: Pos) -> None:
-    if getattr(getattr(record.python, "__dataclass_params__", None), "frozen", False):
-        raise CompileError(f"{record} is frozen", pos, f"Make a new {record} instead.")

@@ -1,6 +1,7 @@
 """Calls: of casts, of helpers, and of the functions that the compiler implements."""
 
 import ast
+from functools import partial
 from types import FunctionType
 
 from surak.errors import CompileError
@@ -31,7 +32,11 @@ def call(draft: Draft, node: ast.Call) -> Value:
         return helpers.call(draft, function, *arguments(draft, node), pos)
     if isinstance(function, places.Method):
         args, keywords = arguments(draft, node)
-        return helpers.call(draft, function.helper, [function.receiver, *args], keywords, pos)
+        each = [
+            (holds, partial(helpers.call, draft, helper, [record, *args], keywords, pos))
+            for holds, helper, record in function.choices
+        ]
+        return expressions.first_of(draft, list(each), pos)
     if isinstance(function, type) and declaration_of(function):
         function = annotations.record_type(function, pos)
     if isinstance(function, Aggregate) and function.form == "record":

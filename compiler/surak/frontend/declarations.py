@@ -1,6 +1,7 @@
 """`sk.shared` and `sk.local`, and the limits on what they declare."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from surak import limits
@@ -18,7 +19,9 @@ from surak.ir.types import F64, Type
 from surak.position import Pos
 
 _LENGTH_OPERATIONS = 32
-_CANNOT_FAULT = (
+_OF_LENGTHS = (
+    "floordiv",
+    "mod",
     "add",
     "sub",
     "mul",
@@ -83,11 +86,9 @@ def _of_the_launch(draft: Draft, expr: ir.Expr, budget: list[int]) -> ir.Expr | 
     budget[0] -= 1
     args = [budget[0] >= 0 and _of_the_launch(draft, arg, budget) for arg in expr.args]
     known = tuple(arg for arg in args if arg)
-    divides = expr.name in ("floordiv", "mod") and bool(
-        operators.known_integer(draft, expr.args[-1])
+    return (
+        replace(expr, args=known) if expr.name in _OF_LENGTHS and len(known) == len(args) else None
     )
-    is_safe = expr.name in _CANNOT_FAULT or divides
-    return replace(expr, args=known) if is_safe and len(known) == len(args) else None
 
 
 def within_limits(kernel: ir.Kernel) -> ir.Kernel:
@@ -124,6 +125,7 @@ def _launch_checks(arrays: list[ir.Array], fixed_bytes: int, index_type: Type) -
         size: ir.Expr = build.const(array.type.size, F64)
         for axis in range(array.rank):
             length = ir.length(array, axis, index_type)
+            checks.extend(_divisor_checks(length))
             cause = f"the shared array `{array.name}` would have a length of {{}}"
             short = message(cause, [length], pos, "Launch with sizes that make it 1 or more.")
             checks.append(ir.Check(build.op("lt", 0, length), short, (length,), pos))
@@ -134,3 +136,12 @@ def _launch_checks(arrays: list[ir.Array], fixed_bytes: int, index_type: Type) -
         checks.append(ir.Assign(total, so_far, pos))
         checks.append(ir.Check(build.op("le", total, limits.SHARED_BYTES), large, (total,), pos))
     return checks
+
+
+def _divisor_checks(length: ir.Expr) -> Iterator[ir.Check]:
+    for part in walk.subexpressions(length):
+        if isinstance(part, ir.Op) and part.name in ("floordiv", "mod"):
+            zero = message(
+                "a shared array's length is divided by zero", (), part.pos, "Pass another."
+            )
+            yield ir.Check(build.op("ne", part.args[1], 0), zero, (), part.pos)

@@ -73,15 +73,19 @@ class Element:
         parts = [whole.member(member, pos) for member in type_.members]
         if type_.form != "variant":
             return assemble(type_, (part.get() for part in parts))
-        tag = draft.scalar(parts[0].get(), pos)
-        self._check_tag(tag, type_)
+        tag = whole.tag()
         return Compound(type_, (tag, *(part._case(tag, k) for k, part in enumerate(parts[1:]))))
 
-    def _check_tag(self, tag: ir.Expr, variant: Aggregate) -> None:
+    def tag(self) -> ir.Expr:
+        """A variant's tag, loaded and checked."""
+        variant = self.type
+        assert isinstance(variant, Aggregate)
+        tag = self.draft.scalar(self.member(variant.members[0], self.pos).get(), self.pos)
         valid = build.op("and", build.op("le", 0, tag), build.op("lt", tag, len(variant.cases)))
         cause = f"the tag {{}} in `{self.array.name}{self.field.name}` is invalid for {variant}"
         remedy = f"Tags run from 0 to {len(variant.cases) - 1}. sk.vector packs them for you."
         self.draft.emit(ir.Check(valid, message(cause, [tag], self.pos, remedy), (tag,), self.pos))
+        return tag
 
     def _case(self, tag: ir.Expr, number: int) -> Value:
         """A case's fields if the tag names it, and otherwise zeros: the rest was never written."""

@@ -11,6 +11,7 @@ from surak.frontend import aggregates, patterns
 from surak.frontend.draft import Draft
 from surak.frontend.values import Compound, Value
 from surak.ir import nodes as ir
+from surak.ir.layout import Aggregate
 from surak.position import Pos
 
 _Row = tuple[ast.pattern | None, ...]
@@ -96,9 +97,9 @@ def _open(draft: Draft, pattern: ast.pattern | None, key: object, count: int) ->
     match pattern:
         case None:
             return (None,) * count
-        case ast.MatchClass():
-            record, fields = patterns.class_pattern(draft, pattern)
-            return tuple(fields) if record is key else None
+        case ast.MatchClass() if isinstance(key, Aggregate):
+            fields = patterns.field_patterns(draft, pattern, [key])
+            return tuple(fields[key]) if fields else None
         case ast.MatchSequence(parts) if key is tuple and len(parts) == count:
             return tuple(parts)
         case ast.MatchSingleton(value) if value is key:

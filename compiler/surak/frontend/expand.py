@@ -8,11 +8,13 @@ from surak.frontend.draft import Options
 from surak.frontend.operators import TRAPPING
 from surak.frontend.values import TEMPORARY
 from surak.ir import nodes as ir
-from surak.ir.build import const, negate, op
+from surak.ir.build import cast, const, negate, op
 from surak.ir.messages import message
 from surak.ir.ops import LIBRARY
+from surak.ir.types import I64
 from surak.position import Pos
 
+_TRAP_REMEDY = 'Compute in a wider or an unsigned type, or leave out overflow="trap".'
 _SYMBOLS = {"add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "floordiv": "{} // {}"}
 _SYMBOLS |= {"neg": "-({})", "abs": "abs({})"}
 
@@ -64,8 +66,23 @@ def _overflow_check(value: ir.Op) -> ir.Check:
     else:
         overflows = op(f"{value.name}_overflows", *args)
     cause = f"{_SYMBOLS[value.name]} overflows {value.type}"
-    remedy = 'Compute in a wider or an unsigned type, or leave out overflow="trap".'
-    return _check(negate(overflows), cause, args, value.pos, remedy)
+    return _check(negate(overflows), cause, args, value.pos, _TRAP_REMEDY)
+
+
+def trapping_sum(stmt: ir.Subgroup) -> list[ir.Stmt]:
+    """A subgroup's sum faults if its exact total does not fit, which its halves' sums can tell."""
+    type_, pos = stmt.args[0].type, stmt.pos
+    if not type_.is_signed:
+        return [stmt]
+    out: list[ir.Stmt] = []
+    value, half = _named(stmt.args[0], out, pos), type_.bits // 2
+    high, low = (ir.Var(TEMPORARY, I64, pos) for _ in range(2))
+    for total, part in ((high, op("shr", value, half)), (low, op("and", value, (1 << half) - 1))):
+        out.append(ir.Subgroup(total, stmt.name, (cast(part, I64),), pos))
+    top = op("add", op("add", high, op("shr", low, half)), 1 << half - 1)
+    fits = op("and", op("le", 0, top), op("lt", top, 1 << half))
+    check = _check(fits, f"the subgroup's sum overflows {type_}", (), pos, _TRAP_REMEDY)
+    return [*out, check, replace(stmt, args=(value,))]
 
 
 def _library_call(target: ir.Var, name: str, value: ir.Op) -> ir.Call:

@@ -5,6 +5,7 @@ import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import UnionType
 from typing import Any, TypeGuard
 
 from surak.frontend import aggregates, bindings, calls, operators, places
@@ -100,7 +101,13 @@ def _binary(draft: Draft, node: ast.BinOp) -> Value:
 def binary(draft: Draft, op: ast.operator, left: Value, right: Value, node: ast.AST) -> Value:
     if type(op) not in operators.BINARY:
         raise unsupported(op, draft.pos(node))
+    if isinstance(op, ast.BitOr) and _is_type(left) and _is_type(right):
+        return Static(left.value | right.value)
     return operators.apply(draft, operators.BINARY[type(op)], (left, right), draft.pos(node))
+
+
+def _is_type(thing: Value) -> TypeGuard[Static]:
+    return isinstance(thing, Static) and isinstance(thing.value, type | UnionType)
 
 
 def _unary(draft: Draft, node: ast.UnaryOp) -> Value:
@@ -177,6 +184,7 @@ def _same_record(draft: Draft, left: Compound, right: Compound, pos: Pos) -> ir.
     a, b = aggregates.cases(left), aggregates.cases(right)
 
     def both_are(case: Aggregate) -> ir.Expr | bool:
+        aggregates.refuse_customised(case, "__eq__", pos)
         fields = partial(compare, draft, ast.Eq(), a[case][1].parts, b[case][1].parts, pos)
         return connect(draft, True, [lambda: a[case][0], lambda: b[case][0], fields], pos)
 
@@ -221,13 +229,22 @@ def _choose(draft: Draft, test: ir.Expr, yes: _Arm, no: _Arm, pos: Pos) -> Value
     return aggregates.select(draft, test, yes.value, no.value, pos)
 
 
-def _conditional(draft: Draft, node: ast.IfExp) -> Value:
-    test = condition(draft, node.test)
+def first_of(
+    draft: Draft, choices: list[tuple[ir.Expr | bool, Callable[[], Value]]], pos: Pos
+) -> Value:
+    """Evaluate the first choice whose test holds. The last is taken untested."""
+    (test, evaluate), *rest = choices
+    if not rest or test is True:
+        return evaluate()
+    otherwise = partial(first_of, draft, rest, pos)
     if isinstance(test, bool):
-        return value(draft, node.body if test else node.orelse)
-    yes = _arm(draft, lambda: value(draft, node.body))
-    no = _arm(draft, lambda: value(draft, node.orelse))
-    return _choose(draft, test, yes, no, draft.pos(node))
+        return otherwise()
+    return _choose(draft, test, _arm(draft, evaluate), _arm(draft, otherwise), pos)
+
+
+def _conditional(draft: Draft, node: ast.IfExp) -> Value:
+    yes, no = (partial(value, draft, arm) for arm in (node.body, node.orelse))
+    return first_of(draft, [(condition(draft, node.test), yes), (True, no)], draft.pos(node))
 
 
 def _boolean(draft: Draft, node: ast.BoolOp) -> Value:

@@ -1,6 +1,7 @@
 """Calling a helper: by inlining it, by looping if it calls itself last, or out of line."""
 
 import ast
+import contextlib
 import inspect
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +15,7 @@ from surak.frontend import (
     bindings,
     calls,
     control,
+    expressions,
     source,
     statements,
     toplevel,
@@ -177,10 +179,16 @@ def _tail_calls(draft: Draft, helper: _Helper, body: list[ast.stmt]) -> list[ast
                 return [found for case in cases for found in at_end(case.body)]
         return []
 
+    def before_bare_returns() -> Iterator[ast.AST]:
+        for node in ast.walk(origin.tree):
+            for block in (getattr(node, name, None) for name in ("body", "orelse")):
+                for k, stmt in enumerate(block if isinstance(block, list) else ()):
+                    yield from at_end(block[:k]) if isinstance(stmt, ast.Return) else ()  # type: ignore[index]
+
     returned = [node.value for node in origin.returns]
     is_void = all(value is None for value in returned)
     return [found for value in returned for found in within(value)] + (
-        at_end(body) if is_void else []
+        [*at_end(body), *before_bare_returns()] if is_void else []
     )
 
 
@@ -222,12 +230,27 @@ def _too_deep(draft: Draft, helper: _Helper, under_way: list[Scope], pos: Pos) -
     if isinstance(annotation, TypeVar):
         annotation = under_way[0].type_variables.get(annotation)
     if annotation is None or isinstance(annotation, Hole):
-        return Static(0)
+        return _like_a_base_case(draft, under_way[0], pos)
     return aggregates.zero(annotations.as_type(annotation, pos))
 
 
+def _like_a_base_case(draft: Draft, scope: Scope, pos: Pos) -> Value:
+    """Zeros in the shape of a result that calls no helper, or else a plain zero."""
+    function, pending = scope.source.definition.function, [r.value for r in scope.source.returns]
+    while pending and draft.scope is scope:
+        node = pending.pop()
+        if isinstance(node, ast.IfExp):
+            pending += [node.body, node.orelse]
+        elif node is not None:
+            names = (n.id for n in ast.walk(node) if isinstance(n, ast.Name))
+            if not any(isinstance(draft.captures.name(function, n), Helper) for n in names):
+                with contextlib.suppress(CompileError), draft.aside():
+                    return map_leaves(expressions.value(draft, node), partial(_blank, pos))
+    return Static(0)
+
+
 def _blank(pos: Pos, leaf: Value) -> Value:
-    return ir.Op("cast", (build.FALSE,), leaf.type, pos) if isinstance(leaf, ir.Var) else leaf
+    return ir.Op("cast", (build.FALSE,), leaf.type, pos) if isinstance(leaf, ir.Expr) else leaf
 
 
 def _out_of_line(draft: Draft, helper: _Helper, args: list[Value], pos: Pos) -> Value:

@@ -1,11 +1,12 @@
 """Indices into arrays, tuples and fixed arrays."""
 
+from types import GenericAlias
 from typing import TypeGuard
 
 from surak.errors import CompileError
 from surak.frontend import aggregates, operators
 from surak.frontend.draft import Draft
-from surak.frontend.values import Compound, Static, Value, describe
+from surak.frontend.values import Compound, Static, Value, describe, leaves
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.messages import message
@@ -80,6 +81,9 @@ def subscript(draft: Draft, owner: Value, index: Value, pos: Pos) -> Value:
     if (choices := aggregates.items(draft, owner, pos)) is not None:
         at = _position(draft, index, len(choices), pos)
         return choices[at] if isinstance(at, int) else _pick(draft, choices, at, 0, pos)
+    named = [part.value for part in leaves(index) if isinstance(part, Static)]
+    if isinstance(owner, Static) and owner.value is tuple and len(named) == len(leaves(index)):
+        return Static(GenericAlias(tuple, tuple(named)))
     remedy = "Only arrays and tuples can be indexed."
     if isinstance(owner, Static) and isinstance(owner.value, dict):
         key = index.value if isinstance(index, Static) else None
@@ -91,16 +95,18 @@ def subscript(draft: Draft, owner: Value, index: Value, pos: Pos) -> Value:
     raise CompileError(f"{describe(owner)} cannot be indexed like this", pos, remedy)
 
 
-def with_item(draft: Draft, array: Compound, index: Value, new: Value, pos: Pos) -> Value:
-    at = _position(draft, index, len(array.parts), pos)
-    new = draft.snapshot(aggregates.conform(draft, new, array.type.members[0].type, pos), pos)
-    parts = (
-        aggregates.select(
-            draft, at == k if isinstance(at, int) else build.op("eq", at, k), new, old, pos
-        )
-        for k, old in enumerate(array.parts)
-    )
-    return Compound(array.type, tuple(parts))
+def with_item(
+    draft: Draft, whole: Compound | tuple[Value, ...], index: Value, new: Value, pos: Pos
+) -> Value:
+    parts = whole
+    if isinstance(whole, Compound):
+        parts, new = whole.parts, aggregates.conform(draft, new, whole.type.members[0].type, pos)
+    assert isinstance(parts, tuple)
+    at, new = _position(draft, index, len(parts), pos), draft.snapshot(new, pos)
+    tests = (at == k if isinstance(at, int) else build.op("eq", at, k) for k in range(len(parts)))
+    pairs = zip(tests, parts, strict=True)
+    parts = tuple(aggregates.select(draft, test, new, old, pos) for test, old in pairs)
+    return Compound(whole.type, parts) if isinstance(whole, Compound) else parts
 
 
 def _position(draft: Draft, index: Value, count: int, pos: Pos) -> int | ir.Expr:

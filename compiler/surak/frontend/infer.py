@@ -86,6 +86,7 @@ class Solver:
         self._integral: set[Type] = set()
         self._quotients: dict[Type, Type] = {}
         self._truncations: dict[Type, Type] = {}
+        self._preferences: list[tuple[Type, Type]] = []
         self._floats = _Groups()
 
     def hole(self, *sources: Type, least: Open | None = None) -> Hole:
@@ -132,6 +133,10 @@ class Solver:
         hole = self.hole(least=Open.WIDE)
         self._truncations[hole] = operand
         return hole
+
+    def prefer(self, open_float: Type, width: Type) -> None:
+        """Give a float this width if no use asks for another."""
+        self._preferences.append((open_float, width))
 
     def integral(self, type_: Type) -> None:
         """Keep literals of this type from becoming floats."""
@@ -220,6 +225,6 @@ class Solver:
             state = self._state(operands)
             if isinstance(state, Type):
                 self._floats.unify(quotient, F64 if state.bits == 64 else F32)
-        for source, target in self._flows:
+        for source, target in (*self._flows, *self._preferences):
             if self._state(source) in (Open.FLOAT, F16) and self._state(target) is Open.FLOAT:
                 self._floats.unify(F32 if self._state(source) is F16 else source, target)

@@ -101,12 +101,16 @@ def _is_instance(draft: Draft, args: list[Value], pos: Pos) -> Value:
         declarations.type_argument(draft, kind, pos)
         for kind in aggregates.items(draft, args[1], pos) or args[1:]
     ]
+    if not all(isinstance(kind, Aggregate) for kind in kinds):
+        raise CompileError("`isinstance` tests only for records", pos, "Name a record, or a union.")
     wanted = annotations.union(kinds, pos).cases
     cases = aggregates.cases(args[0]) if isinstance(args[0], Compound) else {}
     result: Value = Static(False)
     for case, (holds, _) in cases.items():
         result = (
-            aggregates.select(draft, holds, Static(True), result, pos) if case in wanted else result
+            aggregates.select(draft, holds, Static(True), result, pos)
+            if any(map(case.is_a, wanted))
+            else result
         )
     return result
 

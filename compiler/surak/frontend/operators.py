@@ -114,6 +114,8 @@ def cast(draft: Draft, value: Value, type_: Type, pos: Pos) -> ir.Expr:
         if isinstance(value.value, float) and type_.is_integer and type_.bits:
             return ir.Op("cast", (ir.Const(value.value, F64, pos),), type_, pos)
         return draft.convert(draft.scalar(value, pos), type_, pos)
+    if isinstance(value, ir.Var) and value in draft.parameters and type_ is F64:
+        draft.solver.prefer(value.type, F64)  # a Python float keeps its digits, as a literal would
     return ir.Op("cast", (draft.scalar(value, pos),), type_, pos)
 
 

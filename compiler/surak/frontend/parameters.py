@@ -25,6 +25,7 @@ class Parameter:
     annotation: Annotation
     is_constant: bool
     pos: Pos
+    python: object = None  # the X of `Const[X]`
 
 
 class Weak(enum.Enum):
@@ -71,7 +72,7 @@ def _parameter(source: Source, name: str, pos: Pos) -> Parameter:
     if any(note is COMPILE_TIME for note in notes):
         kind = typing.get_args(declared)[0]  # Python's own types stay literals
         is_typed = annotations.scalar_type(kind) and kind not in (int, float)
-        return Parameter(name, annotations.scalar_type(kind) if is_typed else None, True, pos)
+        return Parameter(name, annotations.scalar_type(kind) if is_typed else None, True, pos, kind)
     annotation = annotations.read(declared, Names.of(source), pos)
     if isinstance(annotation, tuple):
         annotation = annotations.as_type(annotation, pos)

@@ -1,6 +1,7 @@
 """The patterns of `match`."""
 
 import ast
+from collections.abc import Callable
 from functools import partial
 
 from surak.frontend import aggregates, annotations, expressions
@@ -31,18 +32,20 @@ def test(draft: Draft, pattern: ast.pattern, subject: Value, captured: Captured)
                     captured.append((pattern.name, subject, pos))
                 return pattern.pattern is None or test(draft, pattern.pattern, subject, captured)
             case ast.MatchOr():
-                return _any_of(draft, pattern, subject, captured)
+                ways = [partial(test, draft, each, subject) for each in pattern.patterns]
+                return _any_of(draft, list(ways), captured, pos)
             case ast.MatchSequence(parts) if not any(isinstance(p, ast.MatchStar) for p in parts):
                 items = aggregates.items(draft, subject, pos)
                 fits = items is not None and len(items) == len(parts)
-                return fits and _each(draft, True, parts, items or (), captured, pos)
+                return fits and _each(draft, True, parts, items or (), pos, captured)
             case ast.MatchClass():
-                record, fields = class_pattern(draft, pattern)
                 cases = aggregates.cases(subject) if isinstance(subject, Compound) else {}
-                if record not in cases:
-                    return False
-                holds, value = cases[record]
-                return _each(draft, holds, fields, value.parts, captured, pos)
+                fields = field_patterns(draft, pattern, list(cases))
+                ways = [
+                    partial(_each, draft, cases[case][0], parts, cases[case][1].parts, pos)
+                    for case, parts in fields.items()
+                ]
+                return _any_of(draft, list(ways), captured, pos)
     raise draft.error(
         "this pattern is not supported in a kernel",
         pattern,
@@ -64,8 +67,8 @@ def _each(
     first: ir.Expr | bool,
     patterns: list[ast.pattern],
     values: tuple[Value, ...],
-    captured: Captured,
     pos: Pos,
+    captured: Captured,
 ) -> ir.Expr | bool:
     # No pattern has effects, and the last case binds its names untested, so none is cut short.
     tests = [first, *(test(draft, *pair, captured) for pair in zip(patterns, values, strict=True))]
@@ -76,8 +79,10 @@ def _same(test: ir.Expr | bool) -> ir.Expr | bool:
     return test
 
 
-def class_pattern(draft: Draft, pattern: ast.MatchClass) -> tuple[Aggregate, list[ast.pattern]]:
-    """The record that a pattern names, and a pattern for each of its fields."""
+def field_patterns(
+    draft: Draft, pattern: ast.MatchClass, cases: list[Aggregate]
+) -> dict[Aggregate, list[ast.pattern]]:
+    """For each of these records that a class pattern can match, a pattern for each field."""
     named = expressions.value(draft, pattern.cls)
     if not (isinstance(named, Static) and declaration_of(named.value)):
         raise draft.error(
@@ -99,21 +104,21 @@ def class_pattern(draft: Draft, pattern: ast.MatchClass) -> tuple[Aggregate, lis
         cause = f"this pattern does not fit the fields of {record}"
         raise draft.error(cause, pattern, f"Match it as {record}({', '.join(names)}).")
     anything = ast.copy_location(ast.MatchAs(None, None), pattern)
-    return record, [given.get(name, anything) for name in names]
+    matched = [case for case in cases if case.is_a(record)]
+    return {case: [given.get(member.name, anything) for member in case.members] for case in matched}
 
 
 def _any_of(
-    draft: Draft, pattern: ast.MatchOr, subject: Value, captured: Captured
+    draft: Draft, ways: list[Callable[[Captured], ir.Expr | bool]], captured: Captured, pos: Pos
 ) -> ir.Expr | bool:
-    """Python has checked that every alternative binds the same names. The first to match wins."""
-    pos = draft.pos(pattern)
+    """Every way binds the same names, as Python has checked. The first that matches wins."""
     tests: list[ir.Expr | bool] = []
     bound: dict[str, Value] = {}
-    for alternative in reversed(pattern.patterns):
+    for way in reversed(ways):
         own: Captured = []
-        holds = test(draft, alternative, subject, own)
+        holds = way(own)
         tests.append(holds if isinstance(holds, bool) else draft.shared(holds, pos))
-        for name, value, _ in own if holds is not False else ():
+        for name, value, _ in own if holds is not False or len(ways) == 1 else ():
             bound[name] = aggregates.select(draft, tests[-1], value, bound.get(name, value), pos)
     captured.extend((name, value, pos) for name, value in bound.items())
     return expressions.connect(draft, False, [partial(_same, each) for each in tests], pos)

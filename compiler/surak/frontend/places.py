@@ -10,6 +10,7 @@ from surak.frontend.captures import MISSING
 from surak.frontend.draft import Draft
 from surak.frontend.elements import Element
 from surak.frontend.values import Compound, Static, Value, describe
+from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
 from surak.lang.functions import Helper
@@ -28,10 +29,9 @@ Place = Element | _Computed
 
 @dataclass(frozen=True)
 class Method:
-    """A record's helper, with the record that it was looked up on."""
+    """A helper looked up on a record, or on each case of a variant, with the test for that case."""
 
-    helper: Helper[..., object]
-    receiver: Value
+    choices: list[tuple[ir.Expr | bool, Helper[..., object], Value]]
 
 
 def locate(draft: Draft, node: ast.expr) -> Place:
@@ -52,7 +52,7 @@ def locate(draft: Draft, node: ast.expr) -> Place:
         owner = base.get()
         if isinstance(node, ast.Attribute):
             return _attribute(draft, base, owner, node)
-        return _item(draft, base, owner, expressions.value(draft, node.slice), pos)
+        return _item(draft, base, owner, node)
 
 
 def _rebind(draft: Draft, name: str, value: Value, pos: Pos) -> None:
@@ -69,30 +69,72 @@ def _refuse_writing(owner: Value, pos: Pos) -> None:
 
 def _part_in_memory(
     draft: Draft, whole: Element, node: ast.Attribute | ast.Subscript, pos: Pos
-) -> Element | None:
+) -> Place | None:
     """A field or an item that can be reached without touching the rest of the element."""
     type_ = whole.type
     if not isinstance(type_, Aggregate):
         return None
-    if isinstance(node, ast.Subscript):
-        is_array = type_.form == "array"
-        return whole.item(expressions.value(draft, node.slice), pos) if is_array else None
-    member = next((member for member in type_.members if member.name == node.attr), None)
-    if type_.form != "record" or member is None:
+    if isinstance(node, ast.Attribute):
+        return _field_in_memory(draft, whole, type_, node) if type_.cases else None
+    if type_.form == "array":
+        return whole.item(expressions.value(draft, node.slice), pos)
+    at = node.slice.value if isinstance(node.slice, ast.Constant) else None
+    is_read = type_.form == "tuple" and isinstance(node.ctx, ast.Load)
+    fits = type(at) is int and at < len(type_.members)
+    return whole.member(type_.members[at], pos) if is_read and fits else None  # type: ignore[index]
+
+
+def _field_in_memory(
+    draft: Draft, whole: Element, type_: Aggregate, node: ast.Attribute
+) -> Place | None:
+    pos = draft.pos(node)
+    found = {
+        k: m for k, case in enumerate(type_.cases) for m in case.members if m.name == node.attr
+    }
+    if not found:
         return None
-    if isinstance(node.ctx, ast.Store):
-        aggregates.refuse_frozen(type_, pos)
-    return whole.member(member, pos)
+    _refuse_frozen(type_, node, pos)
+    if type_.form == "record":
+        return whole.member(found[0], pos)
+    tag = whole.tag()
+    fields: list[tuple[ir.Expr, Element]] = [
+        (build.op("eq", tag, k), whole.member(type_.members[k + 1], pos).member(member, pos))
+        for k, member in found.items()
+    ]
+    aggregates.check_has(draft, type_, node.attr, [holds for holds, _ in fields], pos)
+
+    def set_field(value: Value) -> None:
+        for holds, field in fields:
+            with draft.aside() as storing:
+                field.set(value)
+            draft.emit(ir.If(holds, tuple(storing), (), pos))
+
+    def get_field() -> Value:
+        return expressions.first_of(draft, [(holds, field.get) for holds, field in fields], pos)
+
+    return fields[0][1] if len(fields) == 1 else _Computed(get_field, set_field)
 
 
-def _item(draft: Draft, base: Place, owner: Value, index: Value, pos: Pos) -> Place:
+def _refuse_frozen(type_: Aggregate, node: ast.Attribute, pos: Pos) -> None:
+    for record in type_.cases if isinstance(node.ctx, ast.Store) else ():
+        is_frozen = getattr(getattr(record.python, "__dataclass_params__", None), "frozen", False)
+        if is_frozen and any(member.name == node.attr for member in record.members):
+            raise CompileError(f"{record} is frozen", pos, f"Make a new {record} instead.")
+
+
+def _item(draft: Draft, base: Place, owner: Value, node: ast.Subscript) -> Place:
+    index, pos = expressions.value(draft, node.slice), draft.pos(node)
     if isinstance(owner, ir.Array):
         return Element.of(draft, owner, index, pos)
 
     def set_item(value: Value) -> None:
-        if not (isinstance(owner, Compound) and owner.type.form == "array"):
-            return _refuse_writing(owner, pos)
-        return base.set(indexing.with_item(draft, owner, index, value, pos))
+        # As in Python, a tuple's item cannot be replaced, but a record in a tuple can change.
+        if isinstance(owner, Compound) and owner.type.form == "array":
+            base.set(indexing.with_item(draft, owner, index, value, pos))
+        elif isinstance(owner, tuple) and isinstance(node.ctx, ast.Load):
+            base.set(indexing.with_item(draft, owner, index, value, pos))
+        else:
+            _refuse_writing(owner, pos)
 
     return _Computed(lambda: indexing.subscript(draft, owner, index, pos), set_item)
 
@@ -103,9 +145,21 @@ def _attribute(draft: Draft, base: Place, owner: Value, node: ast.Attribute) -> 
     def set_field(value: Value) -> None:
         if not (isinstance(owner, Compound) and owner.type.cases):
             return _refuse_writing(owner, pos)
+        _refuse_frozen(owner.type, node, pos)
         return base.set(aggregates.with_field(draft, owner, node.attr, value, pos))
 
     return _Computed(lambda: _read_attribute(draft, owner, node), set_field)
+
+
+def _method(draft: Draft, owner: Compound, name: str, pos: Pos) -> Method | None:
+    choices = [
+        (holds, draft.captures.attribute(case.python, name), record)
+        for case, (holds, record) in aggregates.cases(owner).items()
+        if isinstance(getattr(case.python, name, None), Helper)
+    ]
+    if choices:
+        aggregates.check_has(draft, owner.type, name, [holds for holds, _, _ in choices], pos)
+    return Method(list(choices)) if choices else None
 
 
 def _read_attribute(draft: Draft, owner: Value, node: ast.Attribute) -> Value:
@@ -113,10 +167,8 @@ def _read_attribute(draft: Draft, owner: Value, node: ast.Attribute) -> Value:
     if isinstance(owner, ir.Array):
         return indexing.array_attribute(draft, owner, name, pos)
     if isinstance(owner, Compound) and owner.type.cases:
-        method = getattr(owner.type.python, name, None)
-        if isinstance(method, Helper):
-            return Static(Method(draft.captures.attribute(owner.type.python, name), owner))
-        return aggregates.field(draft, owner, name, pos)
+        method = _method(draft, owner, name, pos)
+        return Static(method) if method else aggregates.field(draft, owner, name, pos)
     remedy = "Only records, arrays, ids and constants from outside the kernel have attributes."
     if isinstance(owner, Static) and isinstance(owner.value, Axes):
         if name in ("x", "y", "z"):

@@ -79,6 +79,8 @@ class Resolver:
             case ir.Subgroup(args=(value, *_)) if value.type not in SUBGROUP[stmt.name].types:
                 cause = f"this subgroup operation is not defined on {value.type}"
                 raise CompileError(cause, stmt.pos, "Cast the value, for example with i32(...).")
+            case ir.Subgroup(name="reduce_add") if self._options.trap:
+                return expand.trapping_sum(stmt)
             case ir.Check() | ir.Print():
                 return [replace(stmt, message=_typed_message(stmt))]
         return [stmt]

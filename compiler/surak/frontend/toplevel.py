@@ -94,8 +94,14 @@ def _function(draft: Draft, helper: Helper[..., object]) -> ir.Function:
     tree, declared = draft.scope.source.tree, parameters.read(draft.scope.source)
     remedy = "Annotate its parameters and result as scalars, and only compute with them."
     given = tuple(p.annotation for p in declared if isinstance(p.annotation, Type))
-    if len(given) < len(declared) or any(isinstance(type_, Aggregate) for type_ in given):
-        raise draft.error("a helper with native code takes only scalars", tree, remedy)
+    if (
+        tree.returns is None
+        or len(given) < len(declared)
+        or any(isinstance(type_, Aggregate) for type_ in given)
+    ):
+        raise draft.error(
+            "a helper with native code takes and returns annotated scalars", tree, remedy
+        )
     parameters.bind(draft, declared, given)
     body = _function_body(draft, tree.body)
     if draft.scope.assigned is not None or not isinstance(draft.scope.result, ir.Var):

@@ -40,6 +40,10 @@ class Aggregate(Type):
     def align(self) -> int:
         return self.alignment
 
+    def is_a(self, record: "Aggregate") -> bool:
+        """Whether this is that record, or inherits from it."""
+        return bool(self.python and record.python and issubclass(self.python, record.python))
+
     def step(self, member: Member) -> str:
         """How source code goes from the whole to a member."""
         return f".{member.name}" if self.cases else f"[{member.name.removeprefix('f')}]"

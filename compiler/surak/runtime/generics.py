@@ -55,6 +55,8 @@ def wrong(parameter: Any, problem: str, remedy: str, path: str = "") -> LaunchEr
 def _given(parameter: Parameter, arg: Any) -> Given:
     wanted = parameter.annotation
     if parameter.is_constant:
+        if parameter.python is int and not isinstance(arg, int | np.integer):
+            raise wrong(parameter, f"must be an integer, not {type(arg).__name__}", "Pass an int.")
         return Constant(arg, _key(parameter, arg))
     if isinstance(arg, np.ndarray | Vector) and not isinstance(wanted, TypeVar):
         return _array(parameter, arg)
@@ -62,7 +64,9 @@ def _given(parameter: Parameter, arg: Any) -> Given:
         problem = f"must be a NumPy array, not {type(arg).__name__}"
         raise wrong(parameter, problem, "Make one with np.asarray, or with sk.vector.")
     if isinstance(arg, int | float) and not isinstance(arg, bool | np.generic):
-        return Weak.INT if isinstance(arg, int) else Weak.FLOAT
+        choices = [annotations.scalar_type(c) for c in getattr(wanted, "__constraints__", ())]
+        only_floats = choices and all(choice and choice.is_float for choice in choices)
+        return Weak.FLOAT if only_floats or isinstance(arg, float) else Weak.INT
     if (type_ := _value_type(parameter, arg)) is not None:
         return type_
     if wanted is None:

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any, Literal
+from types import GenericAlias
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,8 @@ from surak.frontend import annotations
 from surak.ir import types
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
-from surak.lang.records import declaration_of
+from surak.lang.arrays import Array
+from surak.lang.records import declaration_of, variant
 from surak.position import calling_line
 from surak.runtime import packing
 
@@ -55,6 +57,9 @@ class Vector:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self._data, dtype, copy=copy)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return vector, (self._data, _python_name(self._element))
+
     def __repr__(self) -> str:
         return f"<vector of {' x '.join(map(str, self.shape))} {self._element}>"
 
@@ -80,6 +85,18 @@ class Vector:
             raise IndexError(f"one element of this vector takes {self._data.ndim} indices")
         raw = self._data.view(np.dtype((np.void, self._element.size)))
         raw[at] = bytes(_packed(self._element, value, index))
+
+
+def _python_name(type_: Type) -> Any:
+    """How a program names a type. A copy of the type itself would be another type."""
+    if not isinstance(type_, Aggregate):
+        return type_.dtype.type
+    if type_.form == "variant":
+        return variant(*map(_python_name, type_.cases))
+    items = tuple(_python_name(member.type) for member in type_.members)
+    if type_.form == "array":
+        return Annotated[GenericAlias(Array, items[:1]), len(items)]
+    return type_.python or GenericAlias(tuple, items)
 
 
 def _error(what: str, misfit: packing.Misfit) -> LaunchError:
@@ -136,12 +153,12 @@ def _of_array(data: NDArray[Any], element: Type | None) -> Vector:
 
 def _flattened(data: Any) -> tuple[list[int], list[Any]]:
     """Lists make axes. A tuple inside one is an element."""
-    if isinstance(data, str | bytes | dict) or not hasattr(data, "__iter__"):
+    if isinstance(data, str | bytes | dict) or not np.iterable(data):
         remedy = "Give an array, or a list of numbers or records."
         raise LaunchError(
             f"a vector cannot be made from {type(data).__name__}", calling_line(), remedy
         )
-    items = list(data)
+    items: list[Any] = list(data)
     shape = [len(items)]
     while items and isinstance(items[0], list):
         shape.append(len(items[0]))

@@ -188,7 +188,7 @@ class _Entry:
     def _float(self, type_: types.Type, thing: str, kind: str) -> str:
         b = self._b
         number = b.choose(
-            b.either(self._is(kind, "float"), self._is(kind, "scalar.f64")),
+            self._is(kind, "float"),
             "double",
             lambda: self._field("double", thing, HEADER),
             lambda: b.let(f"sitofp i64 {self._integer(thing, kind, -(2**53), 2**53)} to double"),
