@@ -118,6 +118,12 @@ class Lanes:
         travel = self._travel(value.type, value.stride, lane)
         return Value(value.type, self.b.let(f"add {self.typed(value)}, {travel}"), 0)
 
+    def slice(self, value: Value, first: int, count: int) -> Value:
+        """Some neighbouring lanes, as a vector of that many."""
+        whole, order = self.operand(value), Lanes(self.b, count).steps("i32", 1, first)
+        text = self.b.let(f"shufflevector {whole}, {whole}, <{count} x i32> {order}")
+        return Value(value.type, text, None)
+
     def _travel(self, type_: Type, stride: int, lane: str | int) -> str:
         if isinstance(lane, int):
             return str(stride * lane)

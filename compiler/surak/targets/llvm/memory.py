@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from surak.ir.nodes import Field
 from surak.ir.types import BOOL, I32, I64, U8, Type
@@ -9,6 +10,7 @@ from surak.targets.llvm.arithmetic import widen
 from surak.targets.llvm.builder import Builder
 from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, scalar_type
 
+_REGISTER_BYTES = 32
 _SHUFFLED_STRIDE = 4  # up to here, loading the gaps too is quicker than a gather
 
 
@@ -248,19 +250,35 @@ def store(place: Place, value: Value, mask: Value) -> None:
             lanes.write(values[lane], pointer_of(lane))
         return ""
 
-    def masked() -> str:
-        name = f"llvm.masked.store.{_memory_suffix(place)}.p0"
-        pointer = _aligned(place, f"ptr {place.pointer}")
-        return b.call("void", name, lanes.typed(vector), pointer, lanes.operand(mask))
-
     if not place.is_regular:
         place.if_consecutive(mask, "void", run, by_lane)
     elif place.step == 1 and place.storage.private and mask is not FULL:
         old = lanes.read(place.type, None, place.pointer)
         lanes.write(lanes.select(mask, vector, old), place.pointer)
     else:
-        partial = masked if place.step == 1 and place.type.size >= 4 else by_lane
-        b.choose(lanes.all(mask), "void", lambda: _store_stepped(place, vector), partial)
+        is_run = place.step == 1 and place.type.size >= 4
+        some = partial(_store_masked, place, vector, mask) if is_run else by_lane
+        b.choose(lanes.all(mask), "void", lambda: _store_stepped(place, vector), some)
+
+
+def _store_masked(place: Place, vector: Value, mask: Value) -> str:
+    """A masked store is slow on some processors, so a register whose lanes all run makes none."""
+    whole = place.lanes
+    part = Lanes(whole.b, min(whole.width, _REGISTER_BYTES // place.type.size))
+    for first in range(0, whole.width, part.width):
+        value, on = (whole.slice(v, first, part.width) for v in (vector, mask))
+        _store_register(part, value, on, place.at(first))
+    return ""
+
+
+def _store_register(lanes: Lanes, value: Value, mask: Value, pointer: str) -> None:
+    def plain() -> str:
+        lanes.write(value, pointer)
+        return ""
+
+    name = f"llvm.masked.store.{lanes.suffix(value.type, None)}.p0"
+    operands = lanes.typed(value), f"ptr align {value.type.size} {pointer}", lanes.typed(mask)
+    lanes.b.choose(lanes.all(mask), "void", plain, lambda: lanes.b.call("void", name, *operands))
 
 
 def _store_stepped(place: Place, vector: Value) -> str:
