@@ -33,13 +33,13 @@ def run_vector(
     if general.is_used or remaining is not None or not has_fast_form:
         b.block = general.block
         if emit(
-            Emitter(frame, facts), FULL if remaining is None else _first_lanes(frame, remaining)
+            Emitter(frame, facts), FULL if remaining is None else first_lanes(frame, remaining)
         ):
             b.jump(done)
     b.block = done
 
 
-def _first_lanes(frame: Frame, count: str) -> Value:
+def first_lanes(frame: Frame, count: str) -> Value:
     lanes, b = frame.lanes, frame.lanes.b
     capped = b.call("i64", "llvm.smin.i64", f"i64 {count}", f"i64 {lanes.width}")
     limit = lanes.splat("i32", b.let(f"trunc i64 {capped} to i32"))
