@@ -23,6 +23,7 @@ Size = int | Sequence[int]
 Verify = Literal["default", "strict", "off"]
 Overflow = Literal["wrap", "trap"]
 
+_RAW_NAME = os.environ.encodekey("SURAK_DEVICE")
 _REMEMBERED_LAUNCHES = 256
 _REMEMBERED_VERSIONS = 64
 
@@ -162,6 +163,9 @@ class Launch:
 
 
 def default_device() -> str | None:
+    # A miss in os.environ raises inside it, which would be a quarter of a small launch's time.
+    if _RAW_NAME not in getattr(os.environ, "_data", (_RAW_NAME,)):
+        return None
     return os.environ.get("SURAK_DEVICE")
 
 

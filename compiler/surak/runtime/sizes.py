@@ -23,6 +23,8 @@ def key(given: Any) -> object:
     if type(given) is int:
         return given
     if type(given) is tuple:
+        if len(given) == 2 and type(given[0]) is int and type(given[1]) is int:
+            return given
         return tuple([part if type(part) is int else key(part) for part in given])
     return int(given) if isinstance(given, np.integer) else object()
 
