@@ -38,3 +38,12 @@ def test_an_example_is_quiet_when_imported_and_its_kernels_emit(path, capsys):
     for kernel, target in itertools.product(kernels, ("ir", "llvm")):
         assert kernel.emit(target, args=GENERIC_ARGUMENTS.get(kernel.__name__))
     assert capsys.readouterr() == ("", "")
+
+
+def test_the_readme_kernel_runs_and_its_race_is_caught(load):
+    readme = (Path(__file__).parent.parent / "README.md").read_text("utf-8")
+    code = readme.split("```python\n")[1].split("```")[0]
+    assert load(code).out.tolist() == [256, 256, 256, 232]
+    without = "\n".join(line for line in code.splitlines() if "leave this out" not in line)
+    with pytest.raises(sk.KernelFault, match="data race"):
+        load(without)
