@@ -9,7 +9,7 @@ from surak.ir import ops, types
 PAGE = Path(__file__).parent.parent / "docs" / "language.md"
 _BLOCK = re.compile(r"(?<=<!-- intrinsics -->\n).*(?=<!-- /intrinsics -->)", re.DOTALL)
 _BUILT_IN = ("abs", "min", "max")
-_WORDS = (types.I32, types.U32, types.I64, types.U64)
+_WORDS = ops.ATOMICS["cas"].types
 _FAMILIES = {
     types.SCALARS: "any",
     types.NUMBERS: "numbers",

@@ -1,4 +1,4 @@
-"""What checking costs: each kernel against itself, wrapping or with its bounds proved."""
+"""What checking costs: each kernel against itself, wrapping or with its bounds checks dropped."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from benchmarks.workloads.data import BLOCK, Inputs, blank, blocks
 from surak import Array, f32, i32, i64
 
 WRAPPING = Peer("Surak, wrapping", lambda: None, dict)
-PROVED = Peer("Surak, checks dropped", lambda: None, dict)
+DROPPED = Peer("Surak, checks dropped", lambda: None, dict)
 
 # Small enough to stay in the cache, where memory does not hide the cost of a check.
 CACHED, REPEATS = 30_011, 500
@@ -79,12 +79,12 @@ def trap_reduction(setup: Setup) -> Trial:
     return two_functions(f"i32 tree, {n:,}", problem, *launches)
 
 
-def lookup_kernel(*, proved: bool, scattered: bool) -> sk.Kernel:
+def lookup_kernel(*, dropped: bool, scattered: bool) -> sk.Kernel:
     """With the precondition, range analysis drops every bounds check. Without it, none."""
 
     @sk.kernel
     def lookup(table: Array[f32], keys: Array[i32], out: Array[f32]) -> None:
-        assert not proved or (len(table) == TABLE and len(keys) == len(out) == sk.global_dim.x)
+        assert not dropped or (len(table) == TABLE and len(keys) == len(out) == sk.global_dim.x)
         i = sk.global_idx.x
         out[i] = table[keys[i] & TABLE - 1] if scattered else table[0] * keys[i]
 
@@ -95,7 +95,7 @@ def bounds(setup: Setup, *, scattered: bool) -> Trial:
     (n, times), inputs = setup.size((CACHED, REPEATS), (1001, 1)), Inputs()
     table, keys = inputs.uniform(TABLE), inputs.integers(n, TABLE, np.int32)
     expected = table[keys] if scattered else table[0] * keys.astype(np.float32)
-    kernels = (lookup_kernel(proved=proved, scattered=scattered) for proved in (False, True))
+    kernels = (lookup_kernel(dropped=dropped, scattered=scattered) for dropped in (False, True))
     launches = (repeated(kernel.over(n), times) for kernel in kernels)
     return two_functions(f"{times} x {n:,}", Problem((table, keys, blank(n)), expected), *launches)
 
@@ -114,6 +114,6 @@ WORKLOADS = [
         WRAPPING,
     ),
     Workload("trap-reduction", trap_reduction, WRAPPING),
-    Workload("bounds-consecutive", lambda setup: bounds(setup, scattered=False), PROVED),
-    Workload("bounds-gather", lambda setup: bounds(setup, scattered=True), PROVED),
+    Workload("bounds-consecutive", lambda setup: bounds(setup, scattered=False), DROPPED),
+    Workload("bounds-gather", lambda setup: bounds(setup, scattered=True), DROPPED),
 ]

@@ -122,7 +122,7 @@ class Facts:
         return (all if isinstance(claim, Both) else any)(map(self.proves, claim.parts))
 
     def _proves_form(self, form: Linear, steps: int) -> bool:
-        """By its bounds, or because it is a known form plus one that can be proved."""
+        """By its bounds, or because it is a known form plus one that follows in the same way."""
         low, high = self.interval(form)
         if low >= 0 or high < 0 or steps == 0:
             return low >= 0

@@ -22,7 +22,7 @@ from surak.lang.functions import Helper
 from surak.lang.records import OrderedVariant, declaration_of
 from surak.position import Pos
 
-_PYTHON_TYPES = {bool: types.BOOL, int: types.I32, float: types.F32}
+PYTHON_TYPES = {bool: types.BOOL, int: types.I32, float: types.F32}  # each holds those before it
 _RECORD_TYPE = "__surak_type__"
 
 
@@ -78,7 +78,7 @@ def scalar_type(thing: object) -> Type | None:
         return None
     if issubclass(thing, np.generic) and thing in np.sctypeDict.values():
         return types.of_dtype(np.dtype(thing))
-    return _PYTHON_TYPES.get(thing)
+    return PYTHON_TYPES.get(thing)
 
 
 def declared(source: Source, name: str, pos: Pos) -> Any:

@@ -54,7 +54,7 @@ def call(
     under_way = [outer for outer in _callers(scope) if outer.source.definition is helper.definition]
     if len(under_way) >= helper.depth:
         return _too_deep(draft, helper, under_way, pos)
-    scope.tail_calls = frozenset(_tail_calls(draft, helper, scope.source.tree.body))
+    scope.tail_calls = frozenset(_tail_calls(draft, helper, scope.source))
     scope.again = Target(ir.Label("again")) if scope.tail_calls else None
     _pass_arguments(draft, scope, arguments, pos)
     return _inline(draft, scope, pos)
@@ -155,9 +155,8 @@ def _pass_arguments(draft: Draft, scope: Scope, arguments: dict[str, Value], pos
     scope.assigned = scope.maybe_assigned = frozenset(arguments)
 
 
-def _tail_calls(draft: Draft, helper: _Helper, body: list[ast.stmt]) -> list[ast.AST]:
+def _tail_calls(draft: Draft, helper: _Helper, origin: source.Source) -> list[ast.AST]:
     """The helper's calls of itself after which it only returns, and the choices that hold them."""
-    origin = source.read(helper.definition)
 
     def within(node: ast.expr | None) -> list[ast.AST]:
         if isinstance(node, ast.IfExp):
@@ -187,9 +186,8 @@ def _tail_calls(draft: Draft, helper: _Helper, body: list[ast.stmt]) -> list[ast
 
     returned = [node.value for node in origin.returns]
     is_void = all(value is None for value in returned)
-    return [found for value in returned for found in within(value)] + (
-        [*at_end(body), *before_bare_returns()] if is_void else []
-    )
+    found = [call for value in returned for call in within(value)]
+    return [*found, *at_end(origin.tree.body), *before_bare_returns()] if is_void else found
 
 
 def tail_call(draft: Draft, node: ast.Call) -> Value | None:

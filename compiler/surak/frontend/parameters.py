@@ -2,7 +2,7 @@
 
 import enum
 import typing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 from surak import limits
@@ -12,7 +12,7 @@ from surak.frontend.annotations import Annotation, ArrayOf, Names
 from surak.frontend.draft import Draft
 from surak.frontend.infer import Open
 from surak.frontend.source import Source
-from surak.frontend.values import Value, leaves
+from surak.frontend.values import Compound, Value, leaves
 from surak.ir import nodes as ir
 from surak.ir.types import Type
 from surak.lang.functions import COMPILE_TIME
@@ -35,18 +35,12 @@ class Weak(enum.Enum):
     FLOAT = enum.auto()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Constant:
     """An argument that is compiled in. Two are equal if their `key`s are."""
 
-    value: Any
+    value: Any = field(compare=False)
     key: object
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Constant) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
 
 
 Given: TypeAlias = Type | ArrayOf | Weak | Constant
@@ -128,8 +122,7 @@ def copy_to_variables(draft: Draft) -> None:
     """A parameter of the IR is never assigned, so one that the kernel may change is copied."""
     scope = draft.scope
     for name, value in scope.names.items():
-        is_scalar = isinstance(value, ir.Var)
-        if scope.source.stores[name] > 1 or (not is_scalar and leaves(value) != [value]):
+        if scope.source.stores[name] > 1 or isinstance(value, Compound | tuple):
             pos = next((leaf.pos for leaf in leaves(value) if isinstance(leaf, ir.Var)), None)
             pos = pos or draft.pos(scope.source.tree)
             held = bindings.slot(draft, name, value, pos, named=True)

@@ -19,8 +19,6 @@ from surak.lang.records import declaration_of, variant
 from surak.position import calling_line
 from surak.runtime import packing
 
-_PYTHON_NUMBERS = {bool: types.BOOL, int: types.I32, float: types.F32}  # each holds those before it
-
 
 def _element_type(thing: object) -> Type:
     pos = calling_line()
@@ -175,8 +173,8 @@ def _inferred(items: list[Any]) -> Type:
     if classes and all(map(declaration_of, classes)):
         pos = calling_line()
         return annotations.union([annotations.record_type(cls, pos) for cls in classes], pos)
-    if classes and classes <= _PYTHON_NUMBERS.keys():
-        return [type_ for cls, type_ in _PYTHON_NUMBERS.items() if cls in classes][-1]
+    if classes and classes <= annotations.PYTHON_TYPES.keys():
+        return [type_ for cls, type_ in annotations.PYTHON_TYPES.items() if cls in classes][-1]
     if len(classes) == 1 and (type_ := annotations.scalar_type(*classes)):
         return type_
     cause = "the type of this vector's elements cannot be told from them"

@@ -171,10 +171,10 @@ class Emitter:
         if not meeting.is_complete:
             parked[meeting, MASK] = lanes.either(parked.get((meeting, MASK), EMPTY), mask)
 
-    def _none_running(self) -> None:
-        """Go to the nearest place at which other lanes may be waiting."""
+    def _none_running(self, meeting: Meeting | None = None) -> None:
+        """Go to where other lanes may be waiting: this meeting, or else the nearest."""
         self._values = {}
-        self._leave(self._meetings[-1].edges)
+        self._leave((meeting or self._meetings[-1]).edges)
 
     def _go_on_with(self, mask: Value) -> None:
         """Make these the running lanes, unless there are none."""
@@ -280,12 +280,8 @@ class Emitter:
         meeting = Meeting(list(walk.assigned([stmt])), not walk.escapes([stmt]))
         for body, mask in sides:
             self._side(meeting, body, mask, entry)
-        self._none_running_at(meeting)
+        self._none_running(meeting)
         self._resume(meeting, entry)
-
-    def _none_running_at(self, meeting: Meeting) -> None:
-        self._values = {}
-        self._leave(meeting.edges)
 
     def _side(self, meeting: Meeting, body: ir.Body, mask: Value, entry: Values) -> None:
         """Run one side of a branch, park the lanes that finish it, and return to the entry."""
