@@ -304,3 +304,26 @@ def test_kernels_are_collected_and_the_rest_still_run(device):
         kept(out)
         assert out[8] == 56
     assert not any(reference() for reference in dropped)
+
+
+@needs_fork
+def test_fork_while_a_compilation_is_about_to_log():
+    script = """
+        import os, threading, time
+        from surak import forking
+        import logging
+
+        def compile_and_log():
+            with forking.COMPILING:
+                inside.set()
+                time.sleep(0.3)  # for the fork to start waiting
+                logging.getLogger("surak.late")
+
+        inside = threading.Event()
+        threading.Thread(target=compile_and_log).start()
+        inside.wait()
+        if os.fork() == 0:
+            os._exit(0)
+        os.wait()
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True, timeout=60)

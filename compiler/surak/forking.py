@@ -1,5 +1,8 @@
 """Locks that a forked child never inherits in a held state."""
 
+# A fork takes logging's lock too. Loading it first has the fork take it last, so that a thread
+# which logs while it holds one of these can still finish.
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Callable
