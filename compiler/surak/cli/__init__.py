@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 
 import surak
@@ -52,6 +53,9 @@ def _parser() -> argparse.ArgumentParser:
     emit.add_argument("--target", default="ir", metavar="T", help="ir (the default) or llvm")
     emit.add_argument("--block", type=_sizes, default=(256,), metavar="X[,Y[,Z]]")
     emit.set_defaults(run=_emit)
+
+    for plugin in metadata.entry_points(group="surak.commands"):
+        plugin.load()(commands.add_parser)
     return parser
 
 

@@ -1,0 +1,1 @@
+"""The compiler held against the models, on enumerated and generated programs."""

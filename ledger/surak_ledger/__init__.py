@@ -1,0 +1,1 @@
+"""The gate that derives each of the ledger's claims again."""
