@@ -9,7 +9,6 @@ import pytest
 
 import surak as sk
 from oracle import scalars
-from oracle.edges import boundaries, edges
 from oracle.execute import evaluate
 from oracle.layout import dtype_of
 from oracle.scalars import (
@@ -28,6 +27,7 @@ from oracle.scalars import (
 )
 from oracle.source import Printer
 from oracle.tree import Bitcast, Cast, Choice, Literal, Name, literal, operation
+from surak_conformance.edges import boundaries, edges
 
 ARITHMETIC = ("+", "-", "*", "/", "//", "%", "min", "max")
 text = Printer().expression

@@ -5,8 +5,9 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
+from surak_conformance.edges import edges
+
 from . import scalars, tree
-from .edges import edges
 
 # What a value is made from. Only a STEADY value is sure to be the same in all threads of a block.
 # A PLAIN one is made of the same things, but may be assigned where threads have parted.
