@@ -1,19 +1,16 @@
 """The compiler's own IR as Z3 terms. Every operation gets its meaning from the model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import z3
 
 from surak.ir import nodes as ir
 from surak.ir.ops import OPS
-from surak_models import operations
 from surak_models.operations import meanings, terms
+from surak_models.operations.primitives import Primitives
 from surak_models.operations.scalars import SCALARS
 from surak_proofs.theorem import Term
-
-StandIn = Callable[..., Term]
-"""Takes the operands' type and the operands, and gives a term in place of the model's."""
 
 
 class Evaluated(NamedTuple):
@@ -27,7 +24,7 @@ def value(expr: ir.Expr, env: Mapping[ir.Expr, Term], unbounded: bool = False) -
 
     If the expression takes a float's bits, its query needs `terms.facts` among the premises.
     """
-    thread = Thread(env, unbounded)
+    thread = Thread(env, terms.UNBOUNDED if unbounded else terms.TERMS)
     return Evaluated(thread.value(expr), thread.defined)
 
 
@@ -44,17 +41,11 @@ def in_range(type_: str, *values: Term) -> Term:
 
 
 class Thread:
-    """Runs assignments and checks. Integers are bit-vectors, or Z3's integers if `unbounded`."""
+    """Runs assignments and checks."""
 
-    def __init__(
-        self,
-        env: Mapping[ir.Expr, Term],
-        unbounded: bool = False,
-        stand_ins: Mapping[str, StandIn] | None = None,
-    ) -> None:
+    def __init__(self, env: Mapping[ir.Expr, Term], primitives: Primitives = terms.TERMS) -> None:
         self.env = dict(env)
-        self._primitives = terms.UNBOUNDED if unbounded else terms.TERMS
-        self._stand_ins = stand_ins or {}
+        self._primitives = primitives
         self._preconditions: list[Term] = []
         self._checks: list[Term] = []
 
@@ -83,15 +74,9 @@ class Thread:
             return self._primitives.constant(SCALARS[expr.type.name], expr.value)
         if not isinstance(expr, ir.Op):
             return self.env[expr]
-        name, type_ = expr.name, expr.args[-1].type.name
-        operands = [self.value(arg) for arg in expr.args]
-        target = expr.type.name if OPS[name].shape == "convert" else None
-        if (needs := operations.defined(name, type_, *operands, target=target)) is not True:
-            self._preconditions.append(needs)
-        if name in self._stand_ins:
-            return self._stand_ins[name](type_, *operands)
-        if target is None:
-            return operations.apply(name, type_, *operands)
-        # `operations.convert` goes by the operand's sort, which for a bool settles nothing.
-        meaning = meanings.CONVERSIONS[name]
-        return meaning(self._primitives, SCALARS[type_], *operands, SCALARS[target])
+        inputs = [self._primitives, SCALARS[expr.args[-1].type.name], *map(self.value, expr.args)]
+        converts = OPS[expr.name].shape == "convert"
+        inputs += [SCALARS[expr.type.name]] if converts else []
+        if expr.name in meanings.PRECONDITIONS:
+            self._preconditions.append(meanings.PRECONDITIONS[expr.name](*inputs))
+        return (meanings.CONVERSIONS if converts else meanings.OPERATIONS)[expr.name](*inputs)

@@ -91,7 +91,7 @@ OPS = _table(
     _S("sub_overflows", 2, _SIGNED, "a - b does not fit", "test", "source"),
     _S("mul_overflows", 2, _SIGNED, "a * b does not fit", "test"),
     _S("below", 2, INTEGERS, "0 <= a < b, given that b >= 0", "test", "target"),
-    _S("quot", 2, INTEGERS, "a / b truncated, given that it exists and fits", level="target"),
+    _S("quot", 2, INTEGERS, "a / b truncated, given that b is not 0 or -1", level="target"),
     _S("rem", 2, INTEGERS, "the remainder of quot, given the same", level="target"),
     _S("shl_in", 2, INTEGERS, "a << b, given a count in range", level="target"),
     _S("shr_in", 2, INTEGERS, "a >> b, given a count in range", level="target"),

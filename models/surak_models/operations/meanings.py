@@ -97,13 +97,12 @@ def floor_divide(p: P, t: T, a: V, b: V) -> V:
     return p.choose(is_zero(p, t, b), ratio, signed)
 
 
-def quotient_fits(p: P, t: T, a: V, b: V) -> V:
-    return p.invert(BOOL, is_zero(p, t, b) | _quotient_overflows(p, t, a, b))
+def safe_divisor(p: P, t: T, a: V, b: V) -> V:
+    nonzero = unequal(p, t, b, p.constant(t, 0))
+    return nonzero & unequal(p, t, b, p.constant(t, -1)) if t.is_signed else nonzero
 
 
 def _quotient_overflows(p: P, t: T, a: V, b: V) -> V:
-    if not t.is_signed:
-        return p.constant(BOOL, False)
     return _is_lowest(p, t, a) & p.equal(t, b, p.constant(t, -1))
 
 
@@ -226,7 +225,7 @@ OPERATIONS: dict[str, Meaning] = {
     "mod": modulo,
     "and": lambda p, t, a, b: a & b,
     "or": lambda p, t, a, b: a | b,
-    "xor": lambda p, t, a, b: a ^ b,
+    "xor": lambda p, t, a, b: p.xor(t, a, b),
     "not": lambda p, t, a: p.invert(t, a),
     "shl": shift_left,
     "shr": shift_right,
@@ -273,8 +272,8 @@ CONVERSIONS: dict[str, Meaning] = {
 
 PRECONDITIONS: dict[str, Meaning] = {
     "below": lambda p, t, a, b: at_most(p, t, p.constant(t, 0), b),
-    "quot": quotient_fits,
-    "rem": quotient_fits,
+    "quot": safe_divisor,
+    "rem": safe_divisor,
     "shl_in": count_in_range,
     "shr_in": count_in_range,
     "to_int": truncation_fits,

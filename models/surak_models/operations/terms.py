@@ -67,6 +67,9 @@ class Terms:
     def invert(self, t: Scalar, a: Value) -> Value:
         return ~a if t.is_integer else z3.Not(a)
 
+    def xor(self, t: Scalar, a: Value, b: Value) -> Value:
+        return a ^ b
+
     def equal(self, t: Scalar, a: Value, b: Value) -> Value:
         return z3.fpEQ(a, b) if t.is_float else a == b
 

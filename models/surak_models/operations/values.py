@@ -54,6 +54,9 @@ class Values:
     def invert(self, t: Scalar, a: Value) -> Value:
         return fit(t, ~a) if t.is_integer else not a
 
+    def xor(self, t: Scalar, a: Value, b: Value) -> Value:
+        return a ^ b
+
     def equal(self, t: Scalar, a: Value, b: Value) -> Value:
         return a == b
 
