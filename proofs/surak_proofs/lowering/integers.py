@@ -1,0 +1,78 @@
+"""Integer division, shifts and overflow tests."""
+
+from collections.abc import Iterator
+
+import z3
+
+from surak.ir.build import op
+from surak.ir.ops import OPS
+from surak.ir.types import INTEGERS, Type
+from surak_models import operations
+from surak_models.operations import terms
+from surak_models.operations.scalars import SCALARS, Scalar
+from surak_proofs import ir_terms
+from surak_proofs.lowering import rules
+from surak_proofs.theorem import Query, Term, theorem
+
+
+class _SignOfXor(rules.Noting, terms.Unbounded):
+    """Z3's integers have no exclusive or, so it is any value that has the right sign."""
+
+    def xor(self, t: Scalar, a: Term, b: Term) -> Term:
+        if not t.is_integer:
+            return a ^ b
+        result = z3.Int(f"xor{len(self.facts)}")
+        self.facts += [_has_sign_of_xor(t.name, result, a, b), ir_terms.in_range(t.name, result)]
+        return result
+
+
+def _has_sign_of_xor(type_: str, result: Term, a: Term, b: Term) -> Term:
+    signs = [operations.apply("lt", type_, x, 0) for x in (result, a, b)]
+    return signs[0] == z3.Xor(signs[1], signs[2])
+
+
+@theorem("lowering.integer_division")
+def integer_division() -> Iterator[Query]:
+    """Lowered `//` and `%` on integers give the model's result, and never divide by 0 or -1."""
+    for type_ in INTEGERS:
+        for name in ("floordiv", "mod"):
+            # Wide bit-vector division is beyond the solver.
+            yield rules.keeps_meaning(op(name, *rules.operands(type_)), _SignOfXor())
+        a, b = (terms.variable(type_.name, name) for name in "ab")
+        lemma = _has_sign_of_xor(type_.name, operations.apply("xor", type_.name, a, b), a, b)
+        yield Query(f"the sign of xor on {type_}", z3.BoolVal(True), lemma)
+
+
+@theorem("lowering.power_of_two_division")
+def power_of_two_division() -> Iterator[Query]:
+    """Lowered `//` and `%` by a constant power of two give the floor and what it leaves."""
+    for type_ in INTEGERS:
+        goals = [_splits(type_, k) for k in range(type_.max.bit_length())]
+        yield Query(f"each power of two in {type_}", z3.BoolVal(True), z3.And(*goals))
+
+
+def _splits(type_: Type, places: int) -> Term:
+    """That a == q * 2**places + r exactly, with 0 <= r < 2**places."""
+    a, _ = rules.operands(type_)
+    stmts = tuple(rules.assignment(op(name, a, 2**places)) for name in ("floordiv", "mod"))
+    thread, _ = rules.start([a], terms.TERMS)
+    thread.run(rules.legalised(stmts))
+    extend = z3.SignExt if type_.is_signed else z3.ZeroExt
+    whole, q, r = (extend(type_.bits, thread.env[x]) for x in (a, *(s.target for s in stmts)))
+    return z3.And(thread.defined, whole == q * 2**places + r, z3.ULT(r, 2**places))
+
+
+@theorem("lowering.shifts")
+def shifts() -> Iterator[Query]:
+    """Lowered `<<` and `>>` give the model's result for any count, and shift only within range."""
+    for type_ in INTEGERS:
+        for name in ("shl", "shr"):
+            yield rules.keeps_meaning(op(name, *rules.operands(type_)))
+
+
+@theorem("lowering.overflow_tests")
+def overflow_tests() -> Iterator[Query]:
+    """The lowered overflow tests hold just when the exact sum or difference does not fit."""
+    for name in ("add_overflows", "sub_overflows"):
+        for type_ in OPS[name].types:
+            yield rules.keeps_meaning(op(name, *rules.operands(type_)))
