@@ -1,9 +1,9 @@
 """What a theorem is, and proving one."""
 
 import importlib
-import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import z3
@@ -78,9 +78,31 @@ def _check(*formulas: Term) -> tuple[Any, str]:
 
 def collect(package: str = "surak_proofs") -> dict[str, Theorem]:
     """Every theorem that a module of the package names."""
-    root, found = importlib.import_module(package), dict[str, Theorem]()
-    for module in pkgutil.walk_packages(root.__path__, f"{package}."):
-        for value in vars(importlib.import_module(module.name)).values():
-            if isinstance(value, Theorem) and found.setdefault(value.name, value) is not value:
-                raise ValueError(f"two theorems are named {value.name}")
-    return found
+    return {found.name: found for _, found in survey(package)}
+
+
+def survey(
+    package: str = "surak_proofs", on_error: Callable[[str, Exception], None] | None = None
+) -> Iterator[tuple[str, Theorem]]:
+    """Each theorem once, after a module that names it. `on_error` takes a module's failure."""
+    seen: dict[str, Theorem] = {}
+    for module in _modules(package):
+        try:
+            for value in list(vars(importlib.import_module(module)).values()):
+                if isinstance(value, Theorem) and seen.get(value.name) is not value:
+                    if seen.setdefault(value.name, value) is not value:
+                        raise ValueError(f"two theorems are named {value.name}")
+                    yield module, value
+        except Exception as error:
+            if on_error is None:
+                raise
+            on_error(module, error)
+
+
+def _modules(package: str) -> Iterator[str]:
+    """By file, so that a folder with no `__init__.py` cannot hide a theorem."""
+    (folder,) = map(Path, importlib.import_module(package).__path__)
+    for path in sorted(folder.rglob("*.py")):
+        if path.stem.isidentifier() and path.stem != "__main__":
+            parts = path.relative_to(folder).with_suffix("").parts
+            yield ".".join((package, *parts)).removesuffix(".__init__")

@@ -1,0 +1,89 @@
+"""What is wrong with a claim, found from its text and then from the evidence."""
+
+from collections.abc import Iterator
+
+from surak_ledger import patches, records, symbols
+from surak_ledger.checkout import Checkout, in_compiler
+from surak_ledger.claims import Claim, Link
+from surak_ledger.plan import Evidence, Run
+from surak_ledger.symbols import Unusable
+
+
+def from_text(checkout: Checkout, claim: Claim) -> Iterator[str]:
+    if not claim.checks and not claim.record:
+        yield "it has no evidence"
+    else:
+        yield from (f"the grade {claim.grade} {lack}" for lack in _unsupported(claim))
+    for name in dict.fromkeys((*claim.contracts, *(s for k in claim.links for s in k.symbols))):
+        try:
+            symbols.find(checkout, name)
+        except Unusable as error:
+            yield str(error)
+    for link in claim.links:
+        yield from (f"{link.check}: {problem}" for problem in _ill_formed(checkout, link))
+    if claim.record:
+        yield from records.problems(checkout, claim.record)
+
+
+def _unsupported(claim: Claim) -> Iterator[str]:
+    grade, has_proof = claim.grade, bool(claim.theorems or claim.contracts)
+    rules = {
+        "needs a theorem or a contract": grade == "proved" and not has_proof,
+        "needs a theorem": grade == "model-only" and not claim.theorems,
+        "needs a link": grade in ("proved", "exhaustive", "sampled") and not claim.links,
+        "needs a bound": grade == "exhaustive" and not claim.bound,
+        "needs a record": grade == "recorded" and not claim.record,
+        "cannot have a link": grade == "model-only" and bool(claim.links),
+        "cannot rest on a record": grade != "recorded" and bool(claim.record),
+        "cannot have theorems, contracts or links": grade == "recorded" and bool(claim.checks),
+    }
+    return (lack for lack, applies in rules.items() if applies)
+
+
+def _ill_formed(checkout: Checkout, link: Link) -> Iterator[str]:
+    if link.check.kind == "test":
+        file = (checkout.root / link.check.name.partition("::")[0]).resolve()
+        if not file.is_relative_to(checkout.root):
+            yield "it is outside the checkout"
+        if not link.model:
+            yield "it names no model"
+    if not link.production:
+        yield "it names no production code"
+    yield from (f"the model {s} is in the compiler" for s in link.model if in_compiler(s))
+    for symbol in link.production:
+        if not in_compiler(symbol):
+            yield f"the production code {symbol} is not in the compiler"
+    if link.fault is None:
+        yield "it names no fault"
+        return
+    try:
+        patches.of_fault(checkout, link.fault)
+    except Unusable as error:
+        yield f'the fault "{link.fault.name}" cannot be planted: {error}'
+
+
+def from_evidence(claim: Claim, evidence: Evidence) -> Iterator[str]:
+    for check in claim.checks:
+        run = evidence.clean.get(check, Run("inconclusive", "it was not run"))
+        if run.outcome != "passed":
+            yield f"{check} does not hold: {run.detail}"
+    for link in claim.links:
+        if link.check in evidence.clean and evidence.clean[link.check].outcome == "passed":
+            yield from (f"{link.check}: {problem}" for problem in _unlinked(link, evidence))
+
+
+def _unlinked(link: Link, evidence: Evidence) -> Iterator[str]:
+    for symbol in link.symbols:
+        if not symbols.is_among(symbol, evidence.clean[link.check].ran):
+            is_early = symbols.is_among(symbol, evidence.ran_early)
+            yield f"{symbol} did not run" + ", except while modules were imported" * is_early
+    assert link.fault
+    run = evidence.faulted.get((link.check, link.fault), Run("inconclusive", "it was not run"))
+    if run.outcome == "passed":
+        yield f'it still passes with the fault "{link.fault.name}"'
+    elif not is_catch(run):
+        yield f'the fault "{link.fault.name}" was not caught: {run.detail}'
+
+
+def is_catch(run: Run) -> bool:
+    return run.outcome in ("failed", "crashed")

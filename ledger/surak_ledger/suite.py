@@ -1,0 +1,134 @@
+"""Collecting linking tests once, and running some of them."""
+
+import contextlib
+import io
+from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import hypothesis
+import pytest
+
+from surak_ledger import forks, probes
+from surak_ledger.plan import Run
+
+T = TypeVar("T")
+
+_OPTIONS = (
+    "--assert=plain",  # so that the gate's importer loads the tests
+    "--capture=no",
+    "--tb=line",
+    *("-p", "no:cacheprovider"),
+    *("-p", "no:faulthandler"),
+    *("-p", "hypothesispytest"),
+)
+_BROKEN_CODE = (ImportError, NameError, SyntaxError)
+"""A test that merely calls such code fails, whether or not it checks anything."""
+
+
+def collected(root: Path, tests: Iterable[str], then: "Callable[[Suite], T]") -> T:
+    """Collect the files that hold these tests, and call `then` inside pytest's session."""
+    files = sorted({test.partition("::")[0] for test in tests})
+    paths = [str(root / file) for file in files if (root / file).exists()]
+    suite = Suite(then)
+    if paths:
+        with contextlib.redirect_stderr(io.StringIO()) as errors:
+            pytest.main([*_OPTIONS, f"--rootdir={root}", *paths], [suite])
+        suite.problems.setdefault("", " ".join(errors.getvalue().split())[-300:])
+    if suite.error:
+        raise suite.error
+    result: T = suite.results[0] if suite.results else then(suite)
+    return result
+
+
+def _selects(test: str, node: str) -> bool:
+    return node == test or node.startswith((f"{test}::", f"{test}[", f"{test}/"))
+
+
+class Suite:
+    """A pytest plugin, which takes over the session once it has collected."""
+
+    def __init__(self, then: "Callable[[Suite], Any]") -> None:
+        self._then = then
+        self._found: list[pytest.Item] = []
+        self._kept: set[pytest.Item] = set()
+        self._verdict = Run("inconclusive")
+        self._is_spoilt = False
+        self.problems: dict[str, str] = {}  # by the id of what could not be collected
+        self.results: list[Any] = []
+        self.error: BaseException | None = None
+
+    @property
+    def uses_hypothesis(self) -> bool:
+        return any(item.get_closest_marker("hypothesis") for item in self._found)
+
+    def run(self, test: str) -> Run:
+        """Stops at the first test that does not pass. Call it once in a process."""
+        for node, problem in self.problems.items():
+            if problem and (not node or _selects(node, test) or _selects(test, node)):
+                return Run("inconclusive", problem)
+        items = [item for item in self._found if _selects(test, item.nodeid)]
+        if not items:
+            return Run("inconclusive", "there is no such test")
+        for item in items:
+            if item not in self._kept:
+                return Run("inconclusive", f"{item.name} was deselected")
+        forks.provisionally(Run("crashed"))
+        for item, following in zip(items, [*items[1:], None], strict=True):
+            self._verdict = Run("inconclusive", f"{item.name} was never called")
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            if self._verdict.outcome != "passed":
+                return self._verdict
+        return Run("passed", count=len(items))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        """The first failure settles a link, so Hypothesis need not shrink it or look for more."""
+        phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate, hypothesis.Phase.target)
+        hypothesis.settings.register_profile(
+            "ledger", hypothesis.settings(), phases=phases, report_multiple_bugs=False
+        )
+        hypothesis.settings.load_profile("ledger")
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._found.append(item)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            what = "was skipped" if report.skipped else "cannot be collected"
+            cause = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
+            self.problems[report.nodeid] = f"{report.nodeid} {what}: {cause}"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._kept = set(session.items)
+        probes.ran_early.update(probes.ran)
+        try:
+            self.results.append(self._then(self))
+        except BaseException as error:  # pytest would swallow it
+            self.error = error
+        return True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if hasattr(report, "wasxfail") or (report.failed and error is None):
+            self._settle(Run("inconclusive", f"{item.name} is marked xfail"))
+        elif report.skipped:
+            self._settle(Run("inconclusive", f"{item.name} was skipped"))
+        elif error is not None:
+            detail = f"{item.name}: {forks.describe(error)}"
+            self._settle(
+                Run("inconclusive" if isinstance(error, _BROKEN_CODE) else "failed", detail)
+            )
+        elif call.when == "call":
+            self._settle(Run("passed"))
+        return report
+
+    def _settle(self, verdict: Run) -> None:
+        """The first thing to go wrong in a test stands."""
+        if not self._is_spoilt:
+            self._verdict, self._is_spoilt = verdict, verdict.outcome != "passed"

@@ -1,0 +1,88 @@
+"""A report as a table for the terminal."""
+
+import textwrap
+from collections.abc import Iterator
+
+from surak_ledger.document import Data
+from surak_ledger.readme import Figures
+
+_WIDTH = 100
+_UNITS = {"theorem": "queries", "contract": "queries", "test": "tests"}
+
+
+def render(data: Data) -> str:
+    sections = (_claims(data), _recorded(data), _figures(data), _trusted(data), _findings(data))
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in (*sections, [verdict(data)]))))
+
+
+def verdict(data: Data) -> str:
+    count = len(data["findings"])
+    words = f"{count} finding{'s' * (count > 1)}." if count else "The ledger holds."
+    if data["only"] is not None:
+        words = words if count else "These claims hold."
+        words += f" Only claims that match {data['only']!r} were checked, and not the README."
+    if data["readme_written"]:
+        words += " README.md was refreshed."
+    return f"{words} ({data['seconds']:.1f} s; {data['cpu_seconds']:.1f} CPU s)"
+
+
+def _claims(data: Data) -> Iterator[str]:
+    """One line for a claim, and with `--only` one for each job too."""
+    width = max((len(claim["id"]) for claim in data["claims"]), default=0) + 2
+    if data["claims"]:
+        yield f"{'Claim':{width}}{'Grade':12}{'Status':8}Theorems  Links  CPU s"
+    for claim in data["claims"]:
+        faults = [link["fault"] for link in claim["links"] if link["fault"]]
+        seconds = sum(job["cpu_seconds"] for job in (*claim["checks"], *faults))
+        theorems = sum(check["kind"] == "theorem" for check in claim["checks"])
+        yield (
+            f"{claim['id']:{width}}{claim['grade']:12}{claim['status']:8}"
+            f"{theorems:8}{len(claim['links']):7}{seconds:7.1f}"
+        )
+        for job in claim["checks"] if data["only"] is not None else ():
+            count = f" ({_UNITS[job['kind']]}: {job['count']})" * (job["kind"] != "contract")
+            yield _job(job, job["outcome"], f"{job['kind']} {job['name']}{count}")
+        for job in faults if data["only"] is not None else ():
+            how = f": {job['detail'][:100]}" * job["caught"]
+            yield _job(
+                job, "caught" if job["caught"] else "not caught", f'fault "{job["name"]}"{how}'
+            )
+
+
+def _job(job: Data, outcome: str, what: str) -> str:
+    return f"  {job['cpu_seconds']:6.2f} s  {outcome:13}{what}"
+
+
+def _recorded(data: Data) -> Iterator[str]:
+    if data["recorded"]:
+        yield "Recorded, and not run again"
+    for claim in data["recorded"]:
+        yield f"  {claim['id']}: {claim['status']}"
+        if record := claim["record"]:
+            yield f"    {record['date']}, seed {record['seed']}: {record['command']}"
+            yield _wrapped(record["result"], "    ")
+            if claim["status"] == "stale":
+                yield f"    Its sources had digest {record['digest']}, and have {record['present_digest']}."
+
+
+def _figures(data: Data) -> Iterator[str]:
+    return (f"{count:5}  {label}" for label, count in Figures(**data["figures"]).rows())
+
+
+def _trusted(data: Data) -> Iterator[str]:
+    if data["only"] is not None:
+        yield _wrapped(f"Trusted: {'; '.join(each['name'] for each in data['trusted'])}.", "")
+        return
+    yield "Trusted, and not checked"
+    yield from (_wrapped(f"{each['name']}: {each['role']}", "  ") for each in data["trusted"])
+
+
+def _findings(data: Data) -> Iterator[str]:
+    if data["findings"]:
+        yield "Findings"
+    for finding in data["findings"]:
+        yield f"  {finding['subject']}: {finding['message']}".replace("\n", "\n    ")
+
+
+def _wrapped(text: str, indent: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=f"{indent}  ")
