@@ -70,7 +70,7 @@ def _print_digest(sources: list[str]) -> int:
 
 def _judge(options: argparse.Namespace) -> int:
     _check_usage(options)
-    from surak_ledger import document, gate, text
+    from surak_ledger import document, gate, page, text
     from surak_ledger.checkout import Checkout
 
     settings = gate.Options(
@@ -84,6 +84,11 @@ def _judge(options: argparse.Namespace) -> int:
     )
     data = document.of(gate.judge(Checkout.around(Path.cwd()), settings))
     print(json.dumps(data, indent=2) if options.json else text.render(data))
+    if options.html:
+        try:
+            options.html.write_text(page.render(data), "utf-8", "backslashreplace")
+        except OSError as error:
+            raise BadInput(f"{options.html} cannot be written: {error.strerror}.") from None
     return 0 if data["holds"] else 1
 
 

@@ -1,14 +1,16 @@
 """A report as plain data. It is the JSON, and the table and the page are drawn from it."""
 
 import dataclasses
+from collections import Counter
 from typing import Any
 
 from surak_ledger import records, rules
 from surak_ledger.claims import Check, Claim, Link
 from surak_ledger.gate import Report
-from surak_ledger.plan import Run
+from surak_ledger.plan import ANSWERS, Run
 
 VERSION = 1
+_TARGET_KILL_RATE = 0.9
 
 Data = dict[str, Any]
 
@@ -23,7 +25,7 @@ def of(report: Report) -> Data:
         "claims": [_claim(report, c) for c in report.claims if c.grade != "recorded"],
         "recorded": [_recorded(report, c) for c in report.claims if c.grade == "recorded"],
         "trusted": [dataclasses.asdict(trusted) for trusted in report.trusted],
-        "deep": None,
+        "deep": _deep(report) if report.options.deep else None,
         "readme_written": report.wrote,
         "seconds": round(report.seconds, 2),
         "cpu_seconds": round(report.cpu_seconds, 2),
@@ -88,4 +90,40 @@ def _run(run: Run | None) -> Data:
         "detail": shown.detail,
         "count": shown.count,
         "cpu_seconds": round(shown.seconds, 2),
+    }
+
+
+def _deep(report: Report) -> Data:
+    theorems: list[Data] = [
+        {"name": name, **{a: opinion.answers[a] for a in ANSWERS}, "notes": opinion.notes}
+        for name, opinion in sorted(report.evidence.opinions.items())
+    ]
+    totals = {answer: sum(each[answer] for each in theorems) for answer in ANSWERS}
+    return {"cvc5": {"queries": totals, "theorems": theorems}, "mutation": _mutation(report)}
+
+
+def _mutation(report: Report) -> Data:
+    fates = sorted(report.evidence.fates.items(), key=lambda item: (item[0].file, item[0].start))
+    ends = Counter(fate.outcome for _, fate in fates)
+    tried = len(fates) - ends["invalid"]
+    is_sample = len(fates) < report.possible_mutants
+    return {
+        "possible": report.possible_mutants,
+        "is_sample": is_sample,
+        "seed": report.options.seed if is_sample else None,
+        "tried": tried,
+        "invalid": ends["invalid"],
+        "killed": ends["killed"],
+        "killed_by": dict(Counter(fate.how for _, fate in fates if fate.outcome == "killed")),
+        "unreached": ends["unreached"],
+        "kill_rate": ends["killed"] / tried if tried else None,
+        "target": _TARGET_KILL_RATE,
+        "survivors": [
+            {
+                **{key: getattr(mutant, key) for key in ("file", "line", "symbol", "old", "new")},
+                "reached": fate.outcome == "survived",
+            }
+            for mutant, fate in fates
+            if fate.outcome in ("survived", "unreached")
+        ],
     }

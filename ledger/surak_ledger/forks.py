@@ -77,7 +77,8 @@ def run_all(
             if os.getppid() != parent:
                 raise SystemExit("the gate has gone")
             for pid, (key, child) in list(running.items()):
-                if ended := _reap(pid, child, limit):
+                ended: Ended[T] | None = _reap(pid, child, limit)
+                if ended:
                     del running[pid]
                     yield key, ended
     finally:

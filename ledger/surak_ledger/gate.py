@@ -61,6 +61,7 @@ class Report:
 
 def judge(checkout: Checkout, options: Options) -> Report:
     started, cpu_before = time.monotonic(), _cpu_seconds()
+    symbols.module_named.cache_clear()
     report = Report(checkout, options, read_claims(checkout, options.only), read_trusted(checkout))
     report.findings += _duplicates(report.claims)
     for claim in report.claims:

@@ -35,10 +35,13 @@ class Mutant:
 
 @dataclass(frozen=True)
 class Fate:
-    """How a mutant ended. Only one that is `killed` was noticed by a link."""
+    """An invalid mutant does not compile. `how` is the outcome of the link that killed one."""
 
     outcome: Literal["killed", "survived", "unreached", "invalid"]
     how: str = ""
+
+
+ANSWERS = ("agreed", "unknown", "unsupported", "disagreed")
 
 
 @dataclass

@@ -31,7 +31,8 @@ def problems(checkout: Checkout, record: Record) -> Iterator[str]:
         yield "its record names no source"
     if not record.digest:
         yield f"its record has no digest; that of its sources is {digest(checkout, record.sources)}"
-    for source in missing(checkout, record.sources):
+    # A source that has since been removed only makes the record stale.
+    for source in () if is_stale(checkout, record) else missing(checkout, record.sources):
         yield f"its record's source {source} is no file or folder in the checkout"
 
 

@@ -67,6 +67,9 @@ def from_evidence(claim: Claim, evidence: Evidence) -> Iterator[str]:
         run = evidence.clean.get(check, Run("inconclusive", "it was not run"))
         if run.outcome != "passed":
             yield f"{check} does not hold: {run.detail}"
+    for name in claim.theorems:
+        if (opinion := evidence.opinions.get(name)) and opinion.answers["disagreed"]:
+            yield f"the solvers disagree on theorem {name}: {'; '.join(opinion.notes)}"
     for link in claim.links:
         if link.check in evidence.clean and evidence.clean[link.check].outcome == "passed":
             yield from (f"{link.check}: {problem}" for problem in _unlinked(link, evidence))

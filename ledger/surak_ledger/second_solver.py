@@ -10,10 +10,9 @@ from surak_ledger.plan import Opinion
 if TYPE_CHECKING:
     from surak_proofs.theorem import Query, Theorem
 
-ANSWERS = ("agreed", "unknown", "unsupported", "disagreed")
-
+_MOST_NOTES = 3
 _OPTIONS = {
-    "rlimit": "1000000",  # counts steps, not seconds, so that an answer repeats
+    "rlimit-per": "1000000",  # counts steps, not seconds, so that an answer repeats
     "tlimit-per": "60000",  # for the few procedures that count no steps
     "fp-exp": "true",  # floats other than 32 and 64 bits wide
 }
@@ -27,7 +26,7 @@ def ask(theorem: "Theorem", queries: int) -> Opinion:
         answer, note = _judge(query)
         opinion.answers["unknown"] -= 1
         opinion.answers[answer] += 1
-        if note:
+        if answer == "disagreed" or (note and len(opinion.notes) < _MOST_NOTES):
             opinion.notes.append(f"{query.case}: {note}")
         forks.provisionally(opinion)
     return opinion

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from surak_ledger import forks, probes
 from surak_ledger.plan import Run
@@ -24,6 +25,15 @@ _OPTIONS = (
 )
 _BROKEN_CODE = (ImportError, NameError, SyntaxError)
 """A test that merely calls such code fails, whether or not it checks anything."""
+
+
+def steady_hypothesis() -> None:
+    """Stop Hypothesis from drawing on the constants of whichever local modules are loaded.
+
+    It has no setting for this. A link's examples would change with each edit anywhere, and with
+    the choice of claims, and each job would parse all those modules again.
+    """
+    vars(providers)["is_local_module_file"] = lambda path: False
 
 
 def collected(root: Path, tests: Iterable[str], then: "Callable[[Suite], T]") -> T:
@@ -57,10 +67,6 @@ class Suite:
         self.problems: dict[str, str] = {}  # by the id of what could not be collected
         self.results: list[Any] = []
         self.error: BaseException | None = None
-
-    @property
-    def uses_hypothesis(self) -> bool:
-        return any(item.get_closest_marker("hypothesis") for item in self._found)
 
     def run(self, test: str) -> Run:
         """Stops at the first test that does not pass. Call it once in a process."""

@@ -11,8 +11,9 @@ _UNITS = {"theorem": "queries", "contract": "queries", "test": "tests"}
 
 
 def render(data: Data) -> str:
-    sections = (_claims(data), _recorded(data), _figures(data), _trusted(data), _findings(data))
-    return "\n\n".join(filter(None, ("\n".join(lines) for lines in (*sections, [verdict(data)]))))
+    parts = (_claims, _recorded, _deep, _figures, _trusted, _findings)
+    sections = ("\n".join(part(data)) for part in parts)
+    return "\n\n".join([*filter(None, sections), verdict(data)])
 
 
 def verdict(data: Data) -> str:
@@ -28,7 +29,7 @@ def verdict(data: Data) -> str:
 
 def _claims(data: Data) -> Iterator[str]:
     """One line for a claim, and with `--only` one for each job too."""
-    width = max((len(claim["id"]) for claim in data["claims"]), default=0) + 2
+    width = max(map(len, ["Claim", *(claim["id"] for claim in data["claims"])])) + 2
     if data["claims"]:
         yield f"{'Claim':{width}}{'Grade':12}{'Status':8}Theorems  Links  CPU s"
     for claim in data["claims"]:
@@ -62,7 +63,48 @@ def _recorded(data: Data) -> Iterator[str]:
             yield f"    {record['date']}, seed {record['seed']}: {record['command']}"
             yield _wrapped(record["result"], "    ")
             if claim["status"] == "stale":
-                yield f"    Its sources had digest {record['digest']}, and have {record['present_digest']}."
+                was, present = record["digest"], record["present_digest"]
+                yield f"    Its sources had the digest {was}, and have {present}."
+
+
+def second_solver_summary(cvc5: Data) -> str:
+    return (
+        "cvc5, on {total} queries: {agreed} agreed, {disagreed} disagreed, "
+        "{unknown} unknown within its limit, {unsupported} unsupported."
+    ).format(total=sum(cvc5["queries"].values()), **cvc5["queries"])
+
+
+def mutation_summary(mutation: Data) -> Iterator[str]:
+    tried, killed, rate = mutation["tried"], mutation["killed"], mutation["kill_rate"]
+    if not tried:
+        yield f"Mutants: none of {mutation['possible']} was tried."
+        return
+    sample = f"a sample of {tried} from {mutation['possible']}, with seed {mutation['seed']}"
+    side = "meets" if rate >= mutation["target"] else "is below"
+    yield (
+        f"Mutants: {sample if mutation['is_sample'] else f'all {tried}'}. {killed} killed "
+        f"({1000 * killed // tried / 10}%), which {side} the target of {mutation['target']:.0%}."
+    )
+    ends = ", ".join(f"{count} {how}" for how, count in sorted(mutation["killed_by"].items()))
+    yield f"Links under the killed mutants: {ends or 'none'}."
+    yield f"Survivors: {tried - killed}, of which no link reaches {mutation['unreached']}."
+
+
+def _deep(data: Data) -> Iterator[str]:
+    if not data["deep"]:
+        return
+    cvc5, mutation = data["deep"]["cvc5"], data["deep"]["mutation"]
+    yield second_solver_summary(cvc5)
+    for each in cvc5["theorems"]:
+        if left := [f"{each[a]} {a}" for a in cvc5["queries"] if each[a] and a != "agreed"]:
+            yield f"  {each['name']}: {', '.join(left)}"
+            yield from (f"    {note}" for note in each["notes"])
+    yield ""
+    yield from mutation_summary(mutation)
+    for each in mutation["survivors"]:
+        old, new = (textwrap.shorten(each[key], 70) for key in ("old", "new"))
+        mark = "" if each["reached"] else "  (no link reaches it)"
+        yield f"  {each['file']}:{each['line']}: {old}  ->  {new}{mark}"
 
 
 def _figures(data: Data) -> Iterator[str]:

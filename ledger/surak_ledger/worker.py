@@ -17,9 +17,6 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import hypothesis
-import hypothesis.strategies
-
 from surak_ledger import checks, deep, forks, probes, suite
 from surak_ledger.claims import Check, Fault
 from surak_ledger.importer import Importer
@@ -40,6 +37,7 @@ class Worker:
     def gather(self) -> Evidence:
         for library in _LIBRARIES:
             importlib.import_module(library)
+        suite.steady_hypothesis()
         self.importer.install()
         gc.freeze()
         ended = forks.run_one(self._import_and_run, math.inf)
@@ -69,8 +67,7 @@ class Worker:
 
     def _import_compiler(self) -> None:
         """All of it, or each job would import the parts that are loaded on first use."""
-        names = [name for name, _ in self.plan.checkout.modules("surak")]
-        for name in names:
+        for name, _ in self.plan.checkout.modules("surak"):
             with contextlib.suppress(Exception):  # whatever needs it will report it
                 importlib.import_module(name)
 
@@ -85,8 +82,6 @@ class Worker:
             self.evidence.homes[theorem.name] = module
 
     def _run_imported(self, tests: suite.Suite) -> Evidence:
-        if tests.uses_hypothesis:
-            _warm_hypothesis()
         signal.alarm(0)
         self.tests = tests
         self.evidence.ran_early = frozenset(probes.ran_early)
@@ -122,12 +117,6 @@ class Worker:
                 and self.can_plant(patch)
             ):
                 yield key, functools.partial(self.run, check, patch)
-
-
-@hypothesis.settings(max_examples=20, database=None, deadline=None, derandomize=True)
-@hypothesis.given(hypothesis.strategies.integers())
-def _warm_hypothesis(_: int) -> None:
-    """On its first run in a process, Hypothesis parses every local module for its constants."""
 
 
 def main(plan_file: Path, evidence_file: Path) -> None:
