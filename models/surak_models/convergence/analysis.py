@@ -157,11 +157,11 @@ def iteration(loop: s.Loop, entry: Facts, head: Facts, launch: Launch) -> Summar
 
 def attempt(once: Summary, head: Facts, retry: Callable[[Facts], Summary]) -> Summary:
     """A loop's summary, if an iteration keeps the facts at its head. If not, it weakens them."""
-    carried = once[Way.NEXT].varying | once[Way.CONTINUE].varying
-    left = once[Way.BREAK].parts | once[Way.RETURN].parts
-    if (carried <= head.varying) & (head.apart == head.apart | left):
+    again = once[Way.NEXT] | once[Way.CONTINUE]
+    left = again.possible & (once[Way.BREAK].parts | once[Way.RETURN].parts)
+    if (again.varying <= head.varying) & (head.apart == head.apart | left):
         return Summary({Way.NEXT: once[Way.BREAK], Way.RETURN: once[Way.RETURN]}, once.refused)
-    return retry(Facts(head.varying | carried, head.apart | left))
+    return retry(Facts(head.varying | again.varying, head.apart | left))
 
 
 def _settle(analyse_once: Callable[[Facts], Summary], head: Facts) -> Summary:
