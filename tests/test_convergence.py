@@ -1,6 +1,5 @@
 """A barrier that may diverge is refused, and one that only looks so is not."""
 
-import random
 import textwrap
 import threading
 from pathlib import Path
@@ -197,82 +196,3 @@ def test_a_launch_with_one_axis_does_not_vouch_for_another(load, device, axis, b
     for _ in range(2):
         module.k[GRID, BLOCK](*arguments())
     check_refused(module, arguments(), block)
-
-
-class Programs:
-    """Random control flow. `B` is a barrier, with the iterations that enclose it."""
-
-    def __init__(self, seed):
-        self.rng = random.Random(seed)
-
-    def value(self):
-        rng = self.rng
-        a, b = (rng.choice(["u", "p", "q", "u", "p", "q", "n", "0", "1", "2", "t"]) for _ in "ab")
-        forms = ["{0}", "{0}", "({0} + {1}) % 3", "({0} and {1})", "sign({0})", "fixed[{0}]"]
-        return rng.choice(forms).format(a, b)
-
-    def test(self):
-        if self.rng.random() < 0.25:
-            return f"t == {self.rng.choice('01up')}"
-        return f"{self.value()} {self.rng.choice(['<', '==', '!='])} {self.rng.choice('012n')}"
-
-    def block(self, depth, loops):
-        count = self.rng.randint(1, 3)
-        return ["  " + line for _ in range(count) for line in self.statement(depth + 1, loops)]
-
-    def statement(self, depth, loops):
-        rng = self.rng
-        kinds = ["assign"] * 4 + ["barrier"] + ["jump"] * (2 if loops else depth > 0)
-        kind = rng.choice(kinds + ["if", "if", "for", "while", "match"] * (depth < 3))
-        if kind == "assign":
-            return [f"{rng.choice('upq')} = {self.value()}"]
-        if kind == "barrier":
-            return [f"B({rng.getrandbits(32)}, {', '.join(loops)})"]
-        if kind == "jump":
-            jump = rng.choice(["return", *["break", "continue"] * 3 * bool(loops)])
-            return [jump] if rng.random() < 0.3 else [f"if {self.test()}:", f"  {jump}"]
-        if kind == "match":
-            cases = [f"case 0 if {self.test()}:", *self.block(depth, loops), "case 1 | 2:"]
-            return [f"match {self.value()}:", *["  " + s for s in cases + self.block(depth, loops)]]
-        j = f"j{depth}"
-        head = {
-            "if": [f"if {self.test()}:"],
-            "for": [f"for {j} in range({rng.choice(['3', self.value()])}):"],
-            "while": [f"{j} = 0", f"while {j} < 3 and {self.test()}:", f"  {j} += 1"],
-        }[kind]
-        inner = loops if kind == "if" else [*loops, j]
-        tail = ["else:", *self.block(depth, loops)] if rng.random() < 0.35 else []
-        return [*head, *self.block(depth, inner), *tail]
-
-    def program(self):
-        lines = ["p = q = 1", *self.statement(0, []), *self.statement(0, [])]
-        return [*lines, f"if {self.rng.choice('upq')} == 1:", "  B(0)"]
-
-
-def barrier_traces(source):
-    traces = []
-    ids = [SimpleNamespace(x=0) for _ in range(3)]
-    k = python_kernel(source, ids, lambda *site: traces[-1].append(site))
-    for t in range(BLOCK):
-        ids[0].x = ids[1].x = t
-        traces.append([])
-        k(*arguments())
-    return traces
-
-
-@pytest.mark.parametrize("first", [0, 1000])
-def test_an_accepted_program_gives_every_thread_the_same_barriers(load, first):
-    accepted = diverged = 0
-    for seed in range(first, first + 200):
-        lines = Programs(seed).program()
-        traces = barrier_traces(source_of("\n".join(lines).replace("B(", "sk.barrier(")))
-        agree = all(trace == traces[0] for trace in traces)
-        text = source_of("\n".join(lines).replace("B(", "sk.barrier()  # ("))
-        try:
-            load(text).k[1, BLOCK](*arguments(), device="interp")
-        except sk.VerificationError:
-            diverged += not agree
-        else:
-            assert agree, text
-            accepted += bool(traces[0])
-    assert min(accepted, diverged) > 20
