@@ -24,6 +24,7 @@ from surak_ledger.patches import Patch
 from surak_ledger.plan import Evidence, Plan, Run
 
 _LIBRARIES = ("z3", "numpy", "llvmlite.binding", "llvmlite.ir")
+_LEAST_IMPORT_SECONDS = 60
 _SLOWEST_FIRST = ("contract", "test", "theorem")
 
 _Job = tuple[Check | tuple[Check, Fault], Callable[[], Run]]
@@ -58,7 +59,7 @@ class Worker:
         return checks.run(check, self.plan, self.evidence, self.tests)
 
     def _import_and_run(self) -> Evidence:
-        signal.alarm(math.ceil(self.plan.timeout))
+        signal.alarm(math.ceil(max(self.plan.timeout, _LEAST_IMPORT_SECONDS)))
         gc.disable()
         self._import_compiler()
         self._find_theorems()
