@@ -23,7 +23,7 @@ def fit(t: Scalar, x: Value) -> Value:
     A double has over twice the digits of an f32, so + - * / and sqrt survive being rounded twice.
     """
     if not t.is_float:
-        return x if t.lowest <= x <= t.highest else (x - t.lowest) % (1 << t.bits) + t.lowest
+        return (x - t.lowest) % (1 << t.bits) + t.lowest
     if t.bits == 64:
         return x
     try:

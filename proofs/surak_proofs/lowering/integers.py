@@ -9,7 +9,7 @@ from surak.ir.ops import OPS
 from surak.ir.types import INTEGERS, Type
 from surak_models import operations
 from surak_models.operations import terms
-from surak_models.operations.scalars import SCALARS, Scalar
+from surak_models.operations.scalars import Scalar
 from surak_proofs import ir_terms
 from surak_proofs.lowering import rules
 from surak_proofs.theorem import Query, Term, theorem
