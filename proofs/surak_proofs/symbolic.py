@@ -9,7 +9,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import reduce
+from types import ModuleType
 from typing import Any, TypeVar
+from unittest import mock
 
 import z3
 
@@ -19,6 +23,10 @@ T = TypeVar("T")
 
 _MAX_PATHS = 20_000
 _PRUNING_RLIMIT = 200_000
+
+power_of_two = z3.Function("power_of_two", z3.IntSort(), z3.IntSort())
+bit_length = z3.Function("bit_length", z3.IntSort(), z3.IntSort())
+"""The solver knows nothing of these two, so a query's premises must say what it needs of them."""
 
 
 class _Run:
@@ -79,6 +87,20 @@ def _floor_remainder(a: Term, b: Term) -> Term:
     return a % b if Bool(b > 0) else -(-a % -b)
 
 
+def _scale(count: Term) -> Term:
+    if Bool(count < 0):
+        raise ValueError("negative shift count")
+    return power_of_two(count)
+
+
+def _shift_left(a: Term, count: Term) -> Term:
+    return a * _scale(count)
+
+
+def _shift_right(a: Term, count: Term) -> Term:
+    return a / _scale(count)
+
+
 class Bool:
     """`&`, `|`, `^` and `~` build terms. `if`, `and`, `or` and `not` fork the run."""
 
@@ -115,6 +137,11 @@ class Int:
     def __abs__(self) -> Int:
         return Int(z3.If(self.term < 0, -self.term, self.term))
 
+    def bit_length(self) -> Int:
+        return Int(bit_length(self.term))
+
+    __lshift__, __rlshift__ = _lift(_shift_left), _lift(_shift_left, swap=True)
+    __rshift__, __rrshift__ = _lift(_shift_right), _lift(_shift_right, swap=True)
     __add__ = __radd__ = _lift(operator.add)
     __mul__ = __rmul__ = _lift(operator.mul)
     __sub__, __rsub__ = _lift(operator.sub), _lift(operator.sub, swap=True)
@@ -123,6 +150,44 @@ class Int:
     __lt__, __le__ = _lift(operator.lt), _lift(operator.le)
     __gt__, __ge__ = _lift(operator.gt), _lift(operator.ge)
     __eq__, __ne__ = _lift(operator.eq), _lift(operator.ne)
+
+
+def smallest(*values: Any, **options: Any) -> Any:
+    """The built-in `min` of integers, as one term where that would fork for each value."""
+    if options:
+        return min(*values, **options)
+    return reduce(_lesser, values if len(values) > 1 else values[0])
+
+
+def largest(*values: Any, **options: Any) -> Any:
+    """The built-in `max`, likewise."""
+    if options:
+        return max(*values, **options)
+    return reduce(_greater, values if len(values) > 1 else values[0])
+
+
+def either(condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` for integers, with no fork."""
+    if isinstance(condition, bool):
+        return yes if condition else no
+    return Int(z3.If(term(condition), term(yes), term(no)))
+
+
+def _lesser(a: Any, b: Any) -> Any:
+    return either(b < a, b, a)
+
+
+def _greater(a: Any, b: Any) -> Any:
+    return either(b > a, b, a)
+
+
+@contextmanager
+def merging_extremes(*modules: ModuleType) -> Iterator[None]:
+    """Within this, those modules' calls of `min` and `max` do not fork."""
+    with ExitStack() as stack:
+        for module in modules:
+            stack.enter_context(mock.patch.dict(vars(module), min=smallest, max=largest))
+        yield
 
 
 def choose(name: str, options: Sequence[T]) -> T:

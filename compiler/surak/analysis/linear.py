@@ -17,6 +17,9 @@ class Unknown(NamedTuple):
     number: int
     bounds: Interval
 
+    def __hash__(self) -> int:
+        return self.number  # the proofs make the bounds symbolic, and those have no hash
+
 
 class Linear(NamedTuple):
     """constant + the sum of coefficient * unknown, over the integers, with no wrapping."""

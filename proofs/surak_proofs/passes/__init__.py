@@ -1,0 +1,1 @@
+"""The passes keep a kernel's meaning: each is run, and its output compared with its input."""
