@@ -28,8 +28,10 @@ def read_source(path: Path) -> str:
         return file.read()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Checkout:
+    """What is read through one of these is cached, so make a new one to see an edit."""
+
     root: Path
 
     @classmethod

@@ -46,9 +46,10 @@ def _common(report: Report, claim: Claim) -> Data:
 
 
 def _claim(report: Report, claim: Claim) -> Data:
+    linked = [*rules.linked(claim, report.evidence), *(link.check for link in claim.links)]
     return {
         **_common(report, claim),
-        "checks": [_check(report, check) for check in claim.checks],
+        "checks": [_check(report, check, check in linked) for check in claim.checks],
         "links": [_link(report, link) for link in claim.links],
     }
 
@@ -61,10 +62,16 @@ def _recorded(report: Report, claim: Claim) -> Data:
     return {**_common(report, claim), "record": record}
 
 
-def _check(report: Report, check: Check) -> Data:
+def _check(report: Report, check: Check, is_linked: bool) -> Data:
     statement = report.evidence.theorems.get(check.name, "") if check.kind == "theorem" else ""
     run = _run(report.evidence.clean.get(check))
-    return {"kind": check.kind, "name": check.name, "statement": statement, **run}
+    return {
+        "kind": check.kind,
+        "name": check.name,
+        "statement": statement,
+        "linked": is_linked,
+        **run,
+    }
 
 
 def _link(report: Report, link: Link) -> Data:

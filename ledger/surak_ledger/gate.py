@@ -56,12 +56,13 @@ class Report:
 
     @property
     def figures(self) -> readme.Figures:
-        return readme.Figures.of([claim for claim in self.claims if self.holds(claim)])
+        held = [claim for claim in self.claims if self.holds(claim)]
+        linked = (check for claim in held for check in rules.linked(claim, self.evidence))
+        return readme.Figures.of(held, linked)
 
 
 def judge(checkout: Checkout, options: Options) -> Report:
     started, cpu_before = time.monotonic(), _cpu_seconds()
-    symbols.module_named.cache_clear()
     report = Report(checkout, options, read_claims(checkout, options.only), read_trusted(checkout))
     report.findings += _duplicates(report.claims)
     for claim in report.claims:

@@ -87,13 +87,8 @@ def _claim(claim: Data, *evidence: _Markup) -> _Markup:
 
 
 def _evidence(claim: Data) -> Iterator[_Markup]:
-    yield _table(
-        ("Check", "Name", "States", "Outcome", "Queries or tests", "CPU s"),
-        (
-            (c["kind"], _code(c["name"]), c["statement"], _outcome(c), c["count"], c["cpu_seconds"])
-            for c in claim["checks"]
-        ),
-    )
+    heads = ("Check", "Name", "States", "Outcome", "Queries or tests", "CPU s")
+    yield _table(heads, map(_check, claim["checks"]))
     for link in claim["links"]:
         rows: list[tuple[str, object]] = [("Link", _code(link["name"]))]
         rows += [(k.title(), _code(", ".join(link[k]))) for k in ("model", "production") if link[k]]
@@ -104,6 +99,11 @@ def _evidence(claim: Data) -> Iterator[_Markup]:
                 ("Caught" if fault["caught"] else "Not caught", _outcome(fault)),
             ]
         yield _table((), rows)
+
+
+def _check(check: Data) -> tuple[object, ...]:
+    what = (check["kind"], _code(check["name"]), check["statement"])
+    return *what, _outcome(check) + text.unlinked(check), check["count"], check["cpu_seconds"]
 
 
 def _outcome(run: Data) -> str:

@@ -1,6 +1,7 @@
 """A module's text with a fault in it. Nothing here is written to a file."""
 
 import ast
+import functools
 import re
 import warnings
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Patch:
     body: Body | None  # where the patch changes one function's body and moves nothing else
 
 
+@functools.cache
 def of_fault(checkout: Checkout, fault: Fault) -> Patch:
     if not in_compiler(fault.symbol):
         raise Unusable(f"{fault.symbol} is not in the compiler")

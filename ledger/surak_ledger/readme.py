@@ -3,11 +3,11 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from surak_ledger.checkout import Checkout
-from surak_ledger.claims import GRADES, Claim
+from surak_ledger.claims import GRADES, Check, Claim
 
 _OPEN, _CLOSE = "<!-- ledger -->", "<!-- /ledger -->"
 _BLOCK = re.compile(f"{_OPEN}(.*?){_CLOSE}".encode(), re.DOTALL)
@@ -23,14 +23,14 @@ class Figures:
     recorded: int
 
     @classmethod
-    def of(cls, held: Sequence[Claim]) -> "Figures":
+    def of(cls, held: Sequence[Claim], linked: Iterable[Check]) -> "Figures":
         """What several claims share is counted once."""
         grades = Counter(claim.grade for claim in held)
         faults = [link.fault for claim in held for link in claim.links if link.fault]
         return cls(
             {grade: grades[grade] for grade in GRADES if grade != "recorded"},
             len({name for claim in held for name in claim.theorems}),
-            len({name for claim in held if claim.links for name in claim.theorems}),
+            len({check for check in linked if check.kind == "theorem"}),
             len({name for claim in held for name in claim.contracts}),
             len({(fault.symbol, fault.old, fault.new) for fault in faults}),
             grades["recorded"],

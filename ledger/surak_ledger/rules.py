@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from surak_ledger import patches, records, symbols
 from surak_ledger.checkout import Checkout, in_compiler
-from surak_ledger.claims import Claim, Link
+from surak_ledger.claims import Check, Claim, Link
 from surak_ledger.plan import Evidence, Run
 from surak_ledger.symbols import Unusable
 
@@ -62,7 +62,21 @@ def _ill_formed(checkout: Checkout, link: Link) -> Iterator[str]:
         yield f'the fault "{link.fault.name}" cannot be planted: {error}'
 
 
-def from_evidence(claim: Claim, evidence: Evidence) -> Iterator[str]:
+def from_evidence(claim: Claim, evidence: Evidence) -> list[str]:
+    problems = list(_failures(claim, evidence))
+    if not problems and claim.grade == "proved" and not linked(claim, evidence):
+        return ["the grade proved needs a theorem or a contract that runs code which a link runs"]
+    return problems
+
+
+def linked(claim: Claim, evidence: Evidence) -> list[Check]:
+    """Its theorems and contracts that were seen to run a function which one of its links runs."""
+    ran = {check: evidence.clean[check].ran for check in claim.checks if check in evidence.clean}
+    by_links = {symbol for link in claim.links for symbol in ran.get(link.check, ())}
+    return [check for check in ran if check.kind != "test" and ran[check] & by_links]
+
+
+def _failures(claim: Claim, evidence: Evidence) -> Iterator[str]:
     for check in claim.checks:
         run = evidence.clean.get(check, Run("inconclusive", "it was not run"))
         if run.outcome != "passed":

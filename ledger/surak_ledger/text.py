@@ -42,12 +42,16 @@ def _claims(data: Data) -> Iterator[str]:
         )
         for job in claim["checks"] if data["only"] is not None else ():
             count = f" ({_UNITS[job['kind']]}: {job['count']})" * (job["kind"] != "contract")
-            yield _job(job, job["outcome"], f"{job['kind']} {job['name']}{count}")
+            yield _job(job, job["outcome"], f"{job['kind']} {job['name']}{count}{unlinked(job)}")
         for job in faults if data["only"] is not None else ():
             how = f": {job['detail'][:100]}" * job["caught"]
             yield _job(
                 job, "caught" if job["caught"] else "not caught", f'fault "{job["name"]}"{how}'
             )
+
+
+def unlinked(check: Data) -> str:
+    return ", not linked to shipped code" * (check["outcome"] == "passed" and not check["linked"])
 
 
 def _job(job: Data, outcome: str, what: str) -> str:

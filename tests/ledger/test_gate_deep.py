@@ -43,7 +43,7 @@ def misjudged():
 
 def test_a_deep_run_lists_disagreements_and_survivors(tmp_path):
     claims = [
-        claim("true", "proved", link(), theorems=["true"]),
+        claim("true", "sampled", link(), theorems=["true"]),
         claim("misjudged", "model-only", theorems=["misjudged"]),
     ]
     files = {"compiler/surak/sizes.py": COMPILER, "proofs/surak_proofs/sizes.py": THEOREMS}

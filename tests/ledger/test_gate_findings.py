@@ -247,6 +247,7 @@ CASES = {
     ),
     "no evidence": (graded("proved"), "it has no evidence"),
     "proved without proof": (graded("proved", link()), "needs a theorem or a contract"),
+    "proved of other code": (graded("proved", link(), theorems=GROWS), "code which a link runs"),
     "proved without a link": (graded("proved", theorems=GROWS), "proved needs a link"),
     "sampled without a link": (graded("sampled", theorems=GROWS), "sampled needs a link"),
     "exhaustive without a bound": (graded("exhaustive", link()), "needs a bound"),

@@ -46,7 +46,7 @@ def test_a_sound_ledger_holds_until_a_digit_changes(tmp_path, monkeypatch):
     crash = fault(new="- len(ctypes.string_at(0))")
     claims = [
         claim("model", "model-only", theorems=["model.grows"], statement=HOSTILE),
-        claim("direct", "proved", theorem_link()),
+        claim("direct", "proved", theorem_link(), theorems=["spread.doubles", "model.grows"]),
         claim("contract", "proved", theorem_link(), contracts=["surak_proofs.sizes:doubled"]),
         claim("bounded", "exhaustive", link(), bound="Offsets below 9."),
         claim("crash", "sampled", link(fault=crash)),

@@ -129,7 +129,7 @@ def test_a_record_goes_stale_when_its_sources_change_and_only_then(tmp_path):
         assert not list(records.problems(checkout, recorded.record))
 
 
-FIGURES = readme.Figures.of([])
+FIGURES = readme.Figures.of([], [])
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
