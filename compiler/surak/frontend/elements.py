@@ -60,7 +60,8 @@ class Element:
         return self.draft.columns[self.array][self.field.name], None
 
     def _with_named_index(self) -> "Element":
-        return replace(self, index=tuple(self.draft.shared(part, self.pos) for part in self.index))
+        named = (indexing.reusable(self.draft, part, self.pos) for part in self.index)
+        return replace(self, index=tuple(named))
 
     def get(self) -> Value:
         draft, pos, type_ = self.draft, self.pos, self.type

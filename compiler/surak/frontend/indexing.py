@@ -76,6 +76,16 @@ def axis_index(draft: Draft, index: Value, length: ir.Expr, pos: Pos) -> ir.Expr
     return ir.Op("index", (scalar,), index_type, pos)
 
 
+def reusable(draft: Draft, index: ir.Expr, pos: Pos) -> ir.Expr:
+    """What `axis_index` gave, in a form that may be mentioned twice.
+
+    An index may keep a type of its own, which is not yet known, so it is the operand that is named.
+    """
+    if not isinstance(index, ir.Op):
+        return index
+    return ir.Op("index", (draft.shared(index.args[0], pos),), index.type, index.pos)
+
+
 def subscript(draft: Draft, owner: Value, index: Value, pos: Pos) -> Value:
     """An item of anything but an array in memory."""
     if (choices := aggregates.items(draft, owner, pos)) is not None:
