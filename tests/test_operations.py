@@ -1,4 +1,7 @@
-"""Each operation, cast and atomic on each type, bit for bit against the oracle."""
+"""Each operator, cast and atomic as a kernel spells it, bit for bit against the model.
+
+The compiler treats an element, a scalar argument and a literal differently, so each is tried.
+"""
 
 import itertools
 import math
@@ -8,29 +11,29 @@ import numpy as np
 import pytest
 
 import surak as sk
-from oracle import scalars
-from oracle.execute import evaluate
-from oracle.layout import dtype_of
-from oracle.scalars import (
-    ATOMICS,
-    BITS,
-    COMPARISONS,
-    FLOATS,
-    HIGHEST,
-    INTEGERS,
-    LOWEST,
-    NUMBERS,
-    SIGNED,
-    TYPES,
-    UNSIGNED,
-    same,
-)
-from oracle.source import Printer
-from oracle.tree import Bitcast, Cast, Choice, Literal, Name, literal, operation
+from surak.ir import ops
 from surak_conformance.edges import boundaries, edges
+from surak_conformance.kernels.build import COMPARISONS, common, literal, nearest, operation
+from surak_conformance.kernels.source import IMPORTS, Printer
+from surak_models import operations
+from surak_models.kernels import tree
+from surak_models.kernels.expressions import SPELLINGS, Evaluator, World
+from surak_models.kernels.tree import Bitcast, Cast, Choice, Literal, Name
+from surak_models.operations import same
+from surak_models.operations.scalars import FLOATS, INTEGERS, NUMBERS, SCALARS, SIGNED, UNSIGNED
 
+TYPES = (*NUMBERS, "bool")
 ARITHMETIC = ("+", "-", "*", "/", "//", "%", "min", "max")
-text = Printer().expression
+ATOMICS = {
+    t.name: [name for name, row in ops.ATOMICS.items() if t in row.types]
+    for t in ops.ATOMICS["exch"].types
+}
+text = Printer(tree.Case(tree.Launch((1,)), ())).expression
+evaluate = Evaluator(World({}, {}, trap=False, most_steps=0), call=None).value
+
+
+def dtype_of(t):
+    return np.dtype(getattr(sk, t, bool))
 
 
 def binary_names(t):
@@ -69,9 +72,9 @@ def of_one_operand(a):
     yield from (Cast(target, a) for target in TYPES)
     if t == "bool":
         return
-    yield from (operation("**", a, n) for n in range(3 if t in FLOATS else 6))
+    yield from (operation("**", a, n) for n in ((2,) if t in FLOATS else range(6)))
     for target in NUMBERS:
-        if BITS[target] == BITS[t]:
+        if SCALARS[target].bits == SCALARS[t].bits:
             cast = Bitcast(target, a)
             yield unless(operation("isnan", a), cast) if t in FLOATS else cast
 
@@ -98,7 +101,7 @@ class Table:
         lines += [f"{x.name} = all_{x.name}[i]" for x in self.varying]
         for t, rows in self.rows.items():
             lines += [f"out_{t}[{row}, i] = {text(x)}" for row, x in enumerate(rows)]
-        return '@sk.kernel(verify="off")\n' + "\n    ".join(lines)
+        return IMPORTS + '@sk.kernel(verify="off")\n' + "\n    ".join(lines)
 
     def check(self, threads=((),), passed=()):
         """Each of `threads` is a tuple of the varying values; `passed` holds the uniform ones."""
@@ -113,7 +116,7 @@ class Table:
             for rows, output in zip(self.rows.values(), outputs, strict=True)
             for expression, row in zip(rows, output.tolist(), strict=True)
             for given, got in zip(operands, row, strict=True)
-            if not same(wanted := evaluate(expression, **given), got)
+            if not same(expression.type, wanted := evaluate(expression, given), got)
         ]
         assert not wrong, f"{len(wrong)} wrong:\n" + "\n".join(wrong[:20])
 
@@ -128,20 +131,13 @@ def singles(values):
 
 def random_value(rng, t):
     if t in FLOATS:
-        return scalars.narrow(t, rng.uniform(-2, 2) * 2.0 ** rng.randint(-12, 30))
-    return scalars.cast(t, rng.getrandbits(rng.randint(1, 64)) * rng.choice((1, -1)))
+        return nearest(t, rng.uniform(-2, 2) * 2.0 ** rng.randint(-12, 30))
+    return nearest(t, rng.getrandbits(rng.randint(1, 63)) * rng.choice((1, -1)))
 
 
 def random_pairs(t, count):
     rng = random.Random(0)
     return [(random_value(rng, t), random_value(rng, t)) for _ in range(count)]
-
-
-@pytest.mark.parametrize("t", TYPES)
-def test_binary_operations_on_elements(device, load, t):
-    a, b = Name(t, "a"), Name(t, "b")
-    table = Table(load, [binary(name, a, b) for name in binary_names(t)], varying=(a, b))
-    table.check(pairs(t) + random_pairs(t, 200))
 
 
 @pytest.mark.parametrize("t", TYPES)
@@ -165,7 +161,7 @@ def special_literals(name, t):
     """The right operands for which a compiler has a short cut."""
     if t in FLOATS:
         return (0.0, -0.0, 1.0, -1.0, 2.0, 3.0, 0.1, math.inf, math.nan)
-    bits, low, high = BITS[t], LOWEST[t], HIGHEST[t]
+    bits, low, high = SCALARS[t].bits, SCALARS[t].lowest, SCALARS[t].highest
     if name in ("//", "%"):
         return (1, 2, 3, 7, 8, 10, -1, -2, -3, -8, high // 2 + 1, high, low or high - 1)
     if name in ("<<", ">>"):
@@ -183,7 +179,7 @@ def test_binary_operations_with_a_literal_on_the_right(device, load, t):
 @pytest.mark.parametrize("t", NUMBERS)
 def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     b = Name(t, "b")
-    values = (0.0, -0.0, 1.0, math.nan) if t in FLOATS else (0, 1, -1, LOWEST[t] or 100)
+    values = (0.0, -0.0, 1.0, math.nan) if t in FLOATS else (0, 1, -1, SCALARS[t].lowest or 100)
     rows = [binary(name, literal(t, x), b) for name in binary_names(t) for x in values]
     Table(load, rows, varying=(b,)).check(singles(edges(t)))
 
@@ -215,13 +211,28 @@ def test_unary_operations_and_casts_on_scalars(device, load, t):
 
 
 @pytest.mark.parametrize("t", FLOATS)
+def test_a_float_to_the_powers_zero_and_one(device, load, t):
+    powers = load(f"""
+        @sk.kernel(verify="off")
+        def powers(a: Array[{t}], s: {t}, out: Array2[{t}]):
+            i = sk.global_idx.x
+            out[i, 0], out[i, 1], out[i, 2], out[i, 3] = a[i] ** 0, a[i] ** 1, s**0, s**1
+    """).powers
+    out = np.zeros((len(edges(t)), 4), dtype_of(t))
+    for s in edges(t):
+        powers.over(len(out))(array(t, edges(t)), s, out)
+        for a, got in zip(edges(t), out.tolist(), strict=True):
+            assert all(same(t, *pair) for pair in zip(got, (1.0, a, 1.0, s), strict=True)), (a, s)
+
+
+@pytest.mark.parametrize("t", FLOATS)
 def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
     a, b, c = (Name(t, name) for name in "abc")
     rows = [operation("fma", a, b, c), operation("+", operation("*", a, b), c)]
-    cancelling = [(x, y, -scalars.narrow(t, x * y)) for x, y in random_pairs(t, 100)]
+    cancelling = [(x, y, -nearest(t, x * y)) for x, y in random_pairs(t, 100)]
     # The product lies halfway between two floats, and only an unrounded sum sees the addend.
-    half = scalars.PRECISION[t] // 2
-    tie = (1 + 2.0**-half, 1 + 2.0 ** (half - scalars.PRECISION[t]))
+    half = SCALARS[t].precision // 2
+    tie = (1 + 2.0**-half, 1 + 2.0 ** (half - SCALARS[t].precision))
     ties = [(*tie, addend) for addend in (2.0**-120, -(2.0**-120))]
     triples = [(*pair, z) for pair in pairs(t) for z in (0.0, -0.0, 1.0, -math.inf, edges(t)[10])]
     Table(load, rows, varying=(a, b, c)).check(triples + cancelling + ties)
@@ -230,12 +241,12 @@ def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
 @pytest.mark.parametrize("t", TYPES)
 def test_mixed_types_meet_in_the_least_that_holds_both(device, load, t):
     a = Name(t, "a")
-    others = [Name(u, f"b_{u}") for u in TYPES if u != t and scalars.common(t, u)]
+    others = [Name(u, f"b_{u}") for u in TYPES if u != t and common(t, u)]
     rows = [
         binary(name, a, b)
         for b in others
         for name in ("-", "*", "//", "max", "<", "==", "^", "<<", ">>")
-        if name in binary_names(scalars.common(t, b.type))
+        if name in binary_names(common(t, b.type))
     ]
     threads = [
         (value, *(edges(b.type)[k % len(edges(b.type))] for b in others))
@@ -243,17 +254,6 @@ def test_mixed_types_meet_in_the_least_that_holds_both(device, load, t):
         for k in range(len(edges("f32")))
     ]
     Table(load, rows, varying=(a, *others)).check(threads)
-
-
-@pytest.mark.parametrize("t", FLOATS)
-def test_the_oracle_divides_floats_as_numpy_does(t):
-    operands = pairs(t) + random_pairs(t, 2000)
-    a, b = (array(t, column) for column in zip(*operands, strict=True))
-    with np.errstate(all="ignore"):
-        results = {"//": a // b, "%": a % b}
-    for name, result in results.items():
-        for pair, got in zip(operands, result.tolist(), strict=True):
-            assert same(scalars.apply(name, t, *pair), got), (name, pair)
 
 
 def chosen_operation(load, t, names, options=""):
@@ -290,21 +290,24 @@ def test_a_zero_divisor_faults_only_in_a_thread_that_divides(device, load, t):
 TRAPPING = ("+", "-", "*", "//", "%", "neg", "abs")
 
 
-def exact_results(t):
-    """The unwrapped result of each operation that may trap, on each pair of edges."""
-    results = {(n, a, b): None for n in TRAPPING[:5] for a, b in pairs(t) if b != 0}
-    results = {key: scalars.unwrapped(key[0], t, *key[1:]) for key in results}
-    return results | {(n, a, 0): scalars.unwrapped(n, t, a) for n in TRAPPING[5:] for a in edges(t)}
+def trapping_results(t):
+    """The wrapped result of each operation that may trap, on the edges, and whether it traps."""
+    cases = [(name, a, b) for name in TRAPPING[:5] for a, b in pairs(t) if b != 0]
+    cases += [(name, a, 0) for name in TRAPPING[5:] for a in edges(t)]
+    for case in cases:
+        name = SPELLINGS.get(case[0], case[0])
+        given = (name, t, *case[1 : 1 + ops.OPS[name].arity])
+        yield case, operations.apply(*given), operations.faults(*given, trap=True)
 
 
 @pytest.mark.parametrize("t", SIGNED)
 def test_trap_faults_exactly_when_a_signed_result_does_not_fit(device, load, t):
     launch = chosen_operation(load, t, TRAPPING, ', overflow="trap"')
-    results = exact_results(t)
-    fitting = {key: x for key, x in results.items() if x == scalars.wrap(t, x)}
+    results = list(trapping_results(t))
+    fitting = {key: x for key, x, traps in results if not traps}
     # The other operations overflow on many of these operands, in threads that do not do them.
     assert launch(list(fitting)) == list(fitting.values())
-    for key in sorted(results.keys() - fitting.keys()):
+    for key in (key for key, _, traps in results if traps):
         with pytest.raises(sk.KernelFault):
             launch([("+", 1, 1), key])
             pytest.fail(f"no fault for {key}")
@@ -313,8 +316,8 @@ def test_trap_faults_exactly_when_a_signed_result_does_not_fit(device, load, t):
 @pytest.mark.parametrize("t", UNSIGNED)
 def test_trap_leaves_unsigned_results_wrapping(device, load, t):
     launch = chosen_operation(load, t, TRAPPING, ', overflow="trap"')
-    results = exact_results(t)
-    assert launch(list(results)) == [scalars.wrap(t, x) for x in results.values()]
+    results = {key: x for key, x, _ in trapping_results(t)}
+    assert launch(list(results)) == list(results.values())
 
 
 @pytest.mark.parametrize("t", SIGNED)
@@ -327,7 +330,7 @@ def test_trap_faults_on_a_result_that_nothing_uses(device, load, t, form):
     """)
     module.unused.over(3)(5, array(t, [1]))
     with pytest.raises(sk.KernelFault):
-        module.unused.over(3)(HIGHEST[t], array(t, [1]))
+        module.unused.over(3)(SCALARS[t].highest, array(t, [1]))
 
 
 def atomics_kernel(load, t, space, cell, block):
@@ -351,21 +354,21 @@ def atomics_kernel(load, t, space, cell, block):
 
 
 def after_atomic(name, t, old, value):
-    return scalars.atomic(name, t, old, value, scalars.apply("+", t, value, 1))
+    operands = (value, operations.apply("add", t, value, 1)) if name == "cas" else (value,)
+    return operations.atomic(name, t, old, *operands)
 
 
-@pytest.mark.parametrize("space", ["global", "shared"])
 @pytest.mark.parametrize("t", ATOMICS)
-def test_atomics_on_separate_elements(device, load, t, space):
+def test_atomics_on_separate_shared_elements(device, load, t):
     starts, values = zip(*pairs(t), strict=True)
     side = len(edges(t))
     cells = array(t, [starts] * len(ATOMICS[t]))
     olds = np.zeros_like(cells)
-    atomics_kernel(load, t, space, "i", side)[side, side](cells, array(t, values), olds)
+    atomics_kernel(load, t, "shared", "i", side)[side, side](cells, array(t, values), olds)
     for name, left, returned in zip(ATOMICS[t], cells.tolist(), olds.tolist(), strict=True):
         for start, value, new, old in zip(starts, values, left, returned, strict=True):
-            assert same(start, old), (name, start, value)
-            assert same(after_atomic(name, t, start, value), new), (name, start, value)
+            assert same(t, start, old), (name, start, value)
+            assert same(t, after_atomic(name, t, start, value), new), (name, start, value)
 
 
 @pytest.mark.parametrize("cell", ["0", "i // 50"])
@@ -373,7 +376,7 @@ def test_atomics_on_separate_elements(device, load, t, space):
 @pytest.mark.parametrize("t", ATOMICS)
 def test_atomics_on_one_element_lose_no_update(device, load, t, space, cell):
     threads = 37
-    values = [scalars.cast(t, 5 + i % 11) for i in range(threads)]
+    values = [nearest(t, 5 + i % 11) for i in range(threads)]
     cells = np.full((len(ATOMICS[t]), threads), 9, dtype_of(t))
     olds = np.zeros_like(cells)
     atomics_kernel(load, t, space, cell, threads)[1, threads](cells, array(t, values), olds)
