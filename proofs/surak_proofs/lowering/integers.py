@@ -15,15 +15,37 @@ from surak_proofs.lowering import rules
 from surak_proofs.theorem import Query, Term, theorem
 
 
-class _SignOfXor(rules.Noting, terms.Unbounded):
-    """Z3's integers have no exclusive or, so it is any value that has the right sign."""
+class _ByFacts(rules.Noting, terms.Unbounded):
+    """Z3's integers, on which division and xor are known only by facts that are proved apart.
+
+    Wide bit-vector division is beyond the solver, and its integers have no xor.
+    """
+
+    def div(self, t: Scalar, a: Term, b: Term) -> Term:
+        return self._divide(t, a, b)[0]
+
+    def rem(self, t: Scalar, a: Term, b: Term) -> Term:
+        return self._divide(t, a, b)[1]
+
+    def _divide(self, t: Scalar, a: Term, b: Term) -> tuple[Term, Term]:
+        q, r = (z3.Function(name, a.sort(), a.sort(), a.sort())(a, b) for name in ("q", "r"))
+        self.facts.append(_truncates(t.name, a, b, q, r))
+        return q, r
 
     def xor(self, t: Scalar, a: Term, b: Term) -> Term:
         if not t.is_integer:
             return a ^ b
         result = z3.Int(f"xor{len(self.facts)}")
-        self.facts += [_has_sign_of_xor(t.name, result, a, b), ir_terms.in_range(t.name, result)]
+        self.facts.append(_has_sign_of_xor(t.name, result, a, b))
         return result
+
+
+def _truncates(type_: str, a: Term, b: Term, q: Term, r: Term) -> Term:
+    size = z3.If(b < 0, -b, b)
+    small = z3.If(a < 0, z3.And(-size < r, a <= r, r <= 0), z3.And(r >= 0, r <= a, r < size))
+    divides = z3.If(b == -1, q == operations.apply("neg", type_, a), a == q * b + r)
+    holds = z3.And(small, divides, ir_terms.in_range(type_, q))
+    return z3.Implies(z3.And(b != 0, ir_terms.in_range(type_, a, b)), holds)
 
 
 def _has_sign_of_xor(type_: str, result: Term, a: Term, b: Term) -> Term:
@@ -36,11 +58,17 @@ def integer_division() -> Iterator[Query]:
     """Lowered `//` and `%` on integers give the model's result, and never divide by 0 or -1."""
     for type_ in INTEGERS:
         for name in ("floordiv", "mod"):
-            # Wide bit-vector division is beyond the solver.
-            yield rules.keeps_meaning(op(name, *rules.operands(type_)), _SignOfXor())
-        a, b = (terms.variable(type_.name, name) for name in "ab")
-        lemma = _has_sign_of_xor(type_.name, operations.apply("xor", type_.name, a, b), a, b)
-        yield Query(f"the sign of xor on {type_}", z3.BoolVal(True), lemma)
+            yield rules.keeps_meaning(op(name, *rules.operands(type_)), _ByFacts())
+        yield from _facts_hold(type_.name)
+
+
+def _facts_hold(type_: str) -> Iterator[Query]:
+    a, b = z3.Ints("a b")
+    q, r = (operations.apply(name, type_, a, b) for name in ("quot", "rem"))
+    yield Query(f"truncation on {type_}", z3.BoolVal(True), _truncates(type_, a, b, q, r))
+    a, b = (terms.variable(type_, name) for name in "ab")
+    lemma = _has_sign_of_xor(type_, operations.apply("xor", type_, a, b), a, b)
+    yield Query(f"the sign of xor on {type_}", z3.BoolVal(True), lemma)
 
 
 @theorem("lowering.power_of_two_division")
