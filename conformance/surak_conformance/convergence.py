@@ -13,8 +13,8 @@ from surak.frontend import Captures, Options, compile_kernel, parameters, source
 from surak.ir import nodes as ir
 from surak.ir.variant import array_params
 from surak.lang.functions import Definition
-from surak_conformance.convergence_programs import Program
-from surak_conformance.convergence_source import VARIABLES, LoopElse, kernel_source
+from surak_conformance.convergence_programs import Program, ways
+from surak_conformance.convergence_source import VARIABLES, LoopElse, Match, kernel_source
 from surak_models.convergence import analysis, semantics
 from surak_models.convergence import syntax as s
 
@@ -34,7 +34,7 @@ def check(program: Program) -> Verdicts:
     found = judge(program)
     if found.compiler_accepts and not found.converges:
         fault = "the compiler accepts a kernel whose threads reach different barriers"
-    elif found.model_accepts and not found.compiler_accepts:
+    elif found.model_accepts and not found.compiler_accepts and not compiler_sees_less(program):
         fault = "the compiler refuses a kernel that the model accepts"
     elif found.compiler_accepts and not found.model_accepts and not compiler_sees_more(program):
         fault = "the compiler accepts a kernel that the model refuses"
@@ -57,6 +57,16 @@ def compiler_sees_more(program: Program) -> bool:
     that does so only at a `break`.
     """
     return any(isinstance(node, LoopElse) for node in s.walk(program.kernel))
+
+
+def compiler_sees_less(program: Program) -> bool:
+    """The one way in which it is less precise.
+
+    The cases of a `match` follow one another, so a jump that parts threads in one case is taken to
+    part them in the later ones. The model's arms are alternatives.
+    """
+    matches = (node for node in s.walk(program.kernel) if isinstance(node, Match))
+    return any(ways(match.otherwise) - {s.Way.NEXT} for match in matches)
 
 
 def compiler_accepts(program: Program) -> bool:

@@ -37,7 +37,7 @@ SPELLINGS: dict[Callable[..., int], str] = {
 
 @dataclass(frozen=True)
 class Match(s.If):
-    """An `if` that is written as a `match`."""
+    """An `if` that is written as a `match`, with `otherwise` for its first case."""
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,12 @@ def test_the_compiler_sees_more_of_a_loops_else():
     assert check(Program(kernel)) == Verdicts(True, False, True)
 
 
+def test_the_compiler_sees_less_of_a_match():
+    arms = N, s.Barrier(), s.If(T, s.Return(ZERO))
+    assert check(Program(s.If(*arms))) == ACCEPTED
+    assert check(Program(Match(*arms))) == Verdicts(False, True, True)
+
+
 def test_traces_tell_barriers_and_iterations_apart():
     unless_mine = s.If(s.Operation(operator.eq, (X, T)), s.Barrier())
     for kernel in (
