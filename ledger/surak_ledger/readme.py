@@ -64,8 +64,7 @@ def differences(checkout: Checkout, figures: Figures) -> Iterator[str]:
     except LookupError as error:
         yield str(error)
         return
-    stated, derived = block[1].decode(errors="replace").splitlines(), ["", *figures.block()]
-    changes = [line for line in difflib.ndiff(stated, derived) if line[0] in "+-"]
+    changes = [line for line in difflib.ndiff(_lines(block), figures.block()) if line[0] in "+-"]
     if changes:
         heading = "its ledger block (-) differs from the gate's (+). Run `surak ledger --write`."
         yield "\n".join([heading, *changes])
@@ -77,14 +76,19 @@ def refresh(checkout: Checkout, figures: Figures) -> bool:
         block = _block(checkout)
     except LookupError:
         return False
+    if _lines(block) == figures.block():
+        return False
     old = block.string
     ending = re.search(rb"\r\n|\n|\r", old[block.start() :] + old + b"\n")
     assert ending
     lines = ending[0].join(line.encode() for line in ("", *figures.block(), ""))
-    new = old[: block.start(1)] + lines + old[block.end(1) :]
-    if new != old:
-        (checkout.root / "README.md").write_bytes(new)
-    return new != old
+    (checkout.root / "README.md").write_bytes(old[: block.start(1)] + lines + old[block.end(1) :])
+    return True
+
+
+def _lines(block: re.Match[bytes]) -> list[str]:
+    """Without the white space that an editor or a formatter may put around them."""
+    return [line.rstrip() for line in block[1].decode(errors="replace").strip().splitlines()]
 
 
 def _block(checkout: Checkout) -> re.Match[bytes]:

@@ -65,9 +65,9 @@ def read_rows(path: Path, where: str, key: str) -> list[Any]:
         raise BadLedger(f"{where}: this is not UTF-8. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise BadLedger(f"{where}: this is not TOML: {error}. Mend it there.") from None
-    if "version" not in data:
-        raise BadLedger(f"{where}: it has no version. Begin it with `version = {VERSION}`.")
-    if type(data["version"]) is not int or data["version"] != VERSION:
+    if type(data.get("version")) is not int:
+        raise BadLedger(f"{where}: it has no version number. Begin it with `version = {VERSION}`.")
+    if data["version"] != VERSION:
         raise BadLedger(
             f"{where}: its version is {data['version']!r}, and this gate reads version {VERSION}. "
             "Use the checkout's own gate, scripts/check-ledger."

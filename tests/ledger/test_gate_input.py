@@ -26,7 +26,7 @@ def listing(*claims):
         ("[[claim", "this is not TOML"),
         ("", "Begin it with `version = 1`"),
         ("version = 2\nnew = 1", "its version is 2, and this gate reads version 1"),
-        ("version = true", "its version is True"),
+        ("version = true", "it has no version number"),
         ("version = 1\n[claim]", "Head each with [[claim]]"),
         ("version = 1\n[[claims]]", "unknown key `claims`. Did you mean `claim`?"),
         (HEAD + 'theorem = ["t"]', "claim a: unknown key `theorem`. Did you mean `theorems`?"),
