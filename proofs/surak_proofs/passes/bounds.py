@@ -7,9 +7,10 @@ that the rule applies to.
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Annotated
 
 import surak as sk
-from surak import Array, Array2, i32, i64, u8, u32, u64
+from surak import Array, Array2, i8, i32, i64, u8, u32, u64
 from surak.frontend import Options
 from surak.ir import build, walk
 from surak.ir import nodes as ir
@@ -24,7 +25,7 @@ from surak_proofs.theorem import Query, theorem
 @sk.record
 class Row:
     weight: i32
-    cells: tuple[i32, i32, i32]
+    cells: Annotated[Array[i32], 3]
 
 
 def each_index_type(a: Array[i32], i: i32, j: u32, k: i64, m: u64, small: u8) -> None:
@@ -117,9 +118,35 @@ def counted(a: Array[i32]) -> None:
 
 
 def bound_changes(a: Array[i32], n: i32) -> None:
+    n //= 3
     for i in range(n):
-        n = len(a)
-        a[i] = 1
+        if n <= len(a):
+            a[i] = 1
+        n -= 1
+
+
+def same_operands(a: Array[i32], m: i32, n: i32, k: i32) -> None:
+    if 0 <= m + n < len(a):
+        a[m + n] = a[m - n] + a[m + k]
+
+
+def other_cast(a: Array[i32], n: i32) -> None:
+    if u8(n) < len(a):
+        a[u8(n)] = a[i8(n)]
+
+
+@sk.func
+def _maybe_read(a: Array[i32], i: i32, n: i32) -> i32:
+    x = a[i]
+    for _ in range(n):
+        if x > 0:
+            return 0
+    return a[n]
+
+
+def left_early(a: Array[i32], i: i32, n: i32) -> None:
+    x = _maybe_read(a, i, n)
+    a[n] = x
 
 
 def carried(a: Array[i32], n: i32) -> None:
@@ -158,6 +185,9 @@ _CHECKS_LEFT: dict[Program, int] = {
     joined: 1,
     counted: 1,
     bound_changes: 1,
+    same_operands: 2,
+    other_cast: 1,
+    left_early: 3,
     broken_off: 1,
     clamped: 2,
 }

@@ -33,7 +33,7 @@ class _Drawer:
         start.append(ir.Assign(self._flag, test, NOWHERE))
         self._readable += self._variables * 2
         body = (*start, self._block(_DEPTH), *map(self._store, self._variables[:2]))
-        params = (self._array, *self._params)
+        params: tuple[ir.Var | ir.Array, ...] = (self._array, *self._params)
         return ir.Kernel(name, params, (), _reachable(body), I32, NOWHERE)
 
     def _number(self, depth: int) -> ir.Expr:

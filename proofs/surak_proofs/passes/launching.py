@@ -141,14 +141,34 @@ def block_breaks(a: Array[i32], n: i32) -> None:
 
 def threads_continue(a: Array[i32], n: i32) -> None:
     for i in range(n):
+        if n > 1:
+            sk.barrier()
+            sk.fence_block()
+            if sk.thread_idx.x > i:
+                continue
+        a[sk.thread_idx.x] = i
+
+
+def all_leave_apart(a: Array[i32], n: i32) -> None:
+    for i in range(n):
+        if i == 1:
+            if sk.thread_idx.x > n:
+                return
+            break
         sk.barrier()
         sk.fence_block()
-        if sk.thread_idx.x > i:
-            continue
-        a[sk.thread_idx.x] = i
-        if n > 1:
-            continue
-        a[0] = i
+    a[sk.thread_idx.x] = n
+
+
+def all_return_apart(a: Array[i32], n: i32) -> None:
+    if n > 5:
+        if sk.thread_idx.x > n:
+            return
+        a[0] = n
+        return
+    if n > 0:
+        sk.barrier()
+        sk.fence_block()
 
 
 def threads_return(a: Array[i32], n: i32) -> None:
@@ -182,12 +202,13 @@ class _Phased(Machine):
 @theorem("passes.phases")
 def splitting() -> Iterator[Query]:
     """Split into phases, a thread does the same work, and a phase ends wherever a barrier stood."""
-    for program in (threads_return, threads_continue, block_breaks, straight):
+    parting = (threads_return, threads_continue, all_leave_apart, all_return_apart)
+    for program in (*parting, block_breaks, straight):
         old = simplify_kernel(on_body(legalise, guarded(program)))
         group = uniformity.block_group(BLOCK, accesses.changing(old.body, {}))
         phases = split_at_barriers(old.body, uniformity.analyse(old.body, group))
         has_flags = any(var.name == "gone" for var in walk.assigned(phases.body))
-        expected = has_flags == (program in (threads_return, threads_continue))
+        expected = has_flags == (program in parting)
         comparison = Comparison(
             trips=3, other_barriers=True, machine=partial(_Phased, phases=phases.labels)
         )

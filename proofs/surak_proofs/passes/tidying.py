@@ -32,15 +32,15 @@ def overwritten(a: Array[i32], n: i32) -> None:
     a[x] = y + z
 
 
-def stale_sum(a: Array[i32]) -> None:
-    x = a[0]
-    y = x + 1
-    x = a[1]
+def stale_sum(a: Array[i32], n: i32) -> None:
+    x = a[0] // 3
+    y, copy = x + 1, n
+    x = copy // 3
     a[x] = y
 
 
 def around_a_loop(a: Array[i32], n: i32) -> None:
-    last, fixed = 0, 5
+    last, fixed = 7, 5
     for i in range(n):
         a[fixed] = last
         last = i
@@ -116,9 +116,8 @@ def continues(a: Array[i32], n: i32) -> None:
     for i in range(n):
         if a[i] == 0:
             continue
-        if a[i] == 1:
-            break
         a[i] = 2
+        break
 
 
 def one_element(a: Array[i32], n: i32) -> None:
