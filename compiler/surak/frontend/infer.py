@@ -117,7 +117,9 @@ class Solver:
 
     def quotient(self, *operands: Type) -> Hole:
         """The type of `a / b`."""
-        hole, common = self.hole(least=Open.FLOAT), self.computed(None, *operands)
+        # An integer literal becomes the float directly, so `byte / 256` need not fit 256 in a u8.
+        typed = [operand for operand in operands if operand not in self._literals]
+        hole, common = self.hole(least=Open.FLOAT), self.computed(None, *typed)
         self._quotients[hole] = common
         self._flows.append((common, hole))
         return hole
