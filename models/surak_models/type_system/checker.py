@@ -1,8 +1,6 @@
 """The typing rules. Each checks one construct, and gives it back with its conversions explicit."""
 
-import math
-import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,36 +17,65 @@ class Typed(NamedTuple):
 
 
 class Checked(NamedTuple):
-    program: s.Program
-    variables: dict[str, Type]
+    source: s.Program  # folded
+    types: dict[Key, Type]
+    body: s.Block  # with its conversions explicit
+
+    @property
+    def variables(self) -> dict[str, Type]:
+        return {name: type_ for name, type_ in self.types.items() if isinstance(name, str)}
 
 
 def check(program: s.Program) -> Checked:
     """Raises IllTyped."""
     program = replace(program, body=fold(program.body))
     types = infer(program)
-    body, _ = Checker(types, program.arrays).block(program.body, frozenset(program.parameters))
-    variables = {name: type_ for name, type_ in types.items() if isinstance(name, str)}
-    return Checked(replace(program, body=body), variables)
+    _need(not any(map(rules.is_clash, types.values())), "two types meet that need a cast")
+    checker = Checker(types, program.arrays)
+    body, _ = checker.block(program.body, frozenset(program.parameters))
+    _keep_first_types(checker, program)
+    return Checked(program, types, body)
 
 
-def fits(value: bool | int | float, type_: Type) -> bool:
-    if type_.kind == rules.FLOATING:
-        code = {16: "e", 32: "f", 64: "d"}[type_.bits]
-        try:
-            (rounded,) = struct.unpack(f"<{code}", struct.pack(f"<{code}", float(value)))
-        except OverflowError:
-            return False
-        return bool(rounded != 0 or value == 0)
-    if isinstance(value, float):
-        return False
-    half: int = 2 ** (type_.bits - 1)
-    return -half <= value < half if type_.kind == rules.SIGNED else 0 <= value < 2 * half
+def _keep_first_types(checker: "Checker", program: s.Program) -> None:
+    """A variable has the type of its first assignments, except that f16 may become f32."""
+    everything = frozenset(name for name in checker.types if isinstance(name, str))
+    firsts: dict[str, Type] = dict(program.parameters)
+    for node in _first_assignments(program.body, set(program.parameters)):
+        if isinstance(node, s.For):
+            type_ = checker.types[node]
+        elif node.annotation is None:
+            type_ = checker.expression(node.value, everything).type
+        else:
+            type_ = node.annotation
+        firsts[node.name] = rules.unify(firsts.get(node.name, type_), type_)
+    for name, type_ in firsts.items():
+        _need(checker.types[name] in (type_, rules.computed(type_)), "a variable has one type")
+
+
+def _first_assignments(block: s.Block, earlier: set[str]) -> Iterator[s.Assign | s.For]:
+    """Those with no other on a path that leads to them. Each arm of an `if` may have one."""
+    for node in block:
+        if isinstance(node, s.Assign | s.For) and node.name not in earlier:
+            earlier.add(node.name)
+            yield node
+        if isinstance(node, s.While | s.For):
+            yield from _first_assignments(node.body, earlier)
+        elif isinstance(node, s.If):
+            in_then = set(earlier)
+            yield from _first_assignments(node.then, in_then)
+            yield from _first_assignments(node.otherwise, earlier)
+            earlier |= in_then
 
 
 def _need(holds: bool, rule: str) -> None:
     if not holds:
         raise IllTyped(rule)
+
+
+def _surely_runs(loop: s.For) -> bool:
+    start, stop = loop.start, loop.stop
+    return isinstance(start, s.Literal) and isinstance(stop, s.Literal) and start.value < stop.value
 
 
 def coerce(value: Typed, target: Type) -> s.Expression:
@@ -68,18 +95,13 @@ class Checker:
         match node:
             case s.Literal(value):
                 type_ = self.types[node]
-                _need(not rules.is_clash(type_), "two types meet that need a cast")
-                _need(fits(value, type_), "a literal does not fit its type")
+                _need(rules.fits(value, type_), "a literal does not fit its type")
                 return Typed(s.Constant(type_, value), type_)
             case s.Variable(name):
                 _need(name in assigned, "a variable may be unassigned")
                 return Typed(node, self.types[name])
             case s.Load(array, index):
                 return Typed(s.Load(array, self._index(index, assigned)), self.arrays[array])
-            case s.Cast(type_, s.Literal(float() as value)) if rules.is_integer(type_):
-                _need(math.isfinite(value), "a literal does not fit its type")
-                _need(fits(int(value), type_), "a literal does not fit its type")
-                return Typed(s.Constant(type_, int(value)), type_)
             case s.Cast(type_, operand):
                 return Typed(s.Cast(type_, self.expression(operand, assigned).node), type_)
             case s.Operation(operator, operands):
@@ -124,11 +146,12 @@ class Checker:
                 body, _ = self.block(body, assigned)
                 return s.While(self._as(BOOL, test, assigned), body), assigned
             case s.For(name, start, stop, body):
-                type_ = self.types[name]
+                type_ = self.types[node]
                 _need(rules.is_integer(type_), "an integer is needed")
+                _need(rules.converts(type_, self.types[name]), "a conversion needs a cast")
                 start, stop = self._as(type_, start, assigned), self._as(type_, stop, assigned)
-                body, _ = self.block(body, assigned | {name})
-                return s.For(name, start, stop, body), assigned
+                body, after = self.block(body, assigned | {name})
+                return s.For(name, start, stop, body), after if _surely_runs(node) else assigned
 
     def block(self, block: s.Block, assigned: frozenset[str]) -> tuple[s.Block, frozenset[str]]:
         checked = []

@@ -123,6 +123,8 @@ class Machine:
 
     def _position(self, array: str, index: s.Expression) -> int:
         value = self._integer(index)
+        if isinstance(index, s.Constant) and index.value < 0:
+            value = Value(value.tag, value.payload + len(self.arrays[array]))
         for position in range(len(self.arrays[array])):
             if self.decide(self.compute("eq", value.tag, [value.payload, position])):
                 return position
@@ -152,7 +154,7 @@ class Machine:
             case s.For(name, start, stop, body):
                 count, end = self._integer(start), self._integer(stop)
                 while self.decide(self._operate("lt", [count, end]).payload):
-                    self._assign(name, count)
+                    self._assign(name, self.convert(count, self.slots[name]))
                     self.run(body)
                     count = self._operate("add", [count, Value(count.tag, 1)])
 

@@ -45,15 +45,18 @@ def _expression(node: s.Expression) -> s.Expression:
         case s.Load(array, index):
             return s.Load(array, _expression(index))
         case s.Cast(type_, operand):
-            return s.Cast(type_, _expression(operand))
+            if isinstance(operand := _expression(operand), s.Literal) and type_ == BOOL:
+                operand = s.Literal(bool(operand.value))
+            return s.Cast(type_, operand)
         case s.Operation(name, operands):
             operands = tuple(map(_expression, operands))
             values = [each.value for each in operands if isinstance(each, s.Literal)]
-            if len(values) == len(operands):
-                return _by_python(name, values)
-            return s.Operation(name, operands)
+            folded = _by_python(name, values) if len(values) == len(operands) else None
+            return folded or s.Operation(name, operands)
         case s.Conditional(test, then, otherwise):
-            return _choose(test, then, otherwise, _expression)
+            if isinstance(test := _test(test), s.Literal):
+                return _expression(then if test.value else otherwise)
+            return s.Conditional(test, _expression(then), _expression(otherwise))
         case s.Logical():
             return _logical(node, _expression)
     return node
@@ -68,31 +71,25 @@ def _test(node: s.Expression) -> s.Expression:
 
 
 def _logical(node: s.Logical, each: Callable[[s.Expression], s.Expression]) -> s.Expression:
-    first, last = node.operands[0], node.operands[-1]
     if node.operator == "not":
-        return _choose(first, s.Literal(False), s.Literal(True), each)
-    if node.operator == "and":
-        return _choose(first, last, first, each)
-    return _choose(first, first, last, each)
+        return _expression(s.Conditional(node.operands[0], s.Literal(False), s.Literal(True)))
+    first, is_and = each(node.operands[0]), node.operator == "and"
+    if isinstance(first, s.Literal):
+        return each(node.operands[1]) if bool(first.value) == is_and else first
+    test, second = s.Cast(BOOL, first), each(node.operands[1])
+    return s.Conditional(test, *((second, first) if is_and else (first, second)))
 
 
-def _choose(
-    test: s.Expression,
-    then: s.Expression,
-    otherwise: s.Expression,
-    each: Callable[[s.Expression], s.Expression],
-) -> s.Expression:
-    if isinstance(test := _test(test), s.Literal):
-        return each(then if test.value else otherwise)
-    return s.Conditional(test, each(then), each(otherwise))
-
-
-def _by_python(name: str, values: list[Any]) -> s.Literal:
+def _by_python(name: str, values: list[Any]) -> s.Literal | None:
+    """What Python has no number for is left to the kernel's own rules."""
+    if name == "invert" and isinstance(values[0], bool):
+        return None
+    grows = name == "shl" or (name == "pow" and abs(values[0]) > 1)
+    if grows and all(isinstance(value, int) for value in values) and values[1] > 2048:
+        raise IllTyped("a literal does not fit its type")  # and Python would never finish
     function = _SPELT_OTHERWISE.get(name) or getattr(operator, f"__{name}__")
     try:
         result = function(*values)
     except (ArithmeticError, TypeError, ValueError):
-        result = None
-    if not isinstance(result, int | float):
-        raise IllTyped("Python refuses this arithmetic on literals")
-    return s.Literal(result)
+        return None
+    return s.Literal(result) if isinstance(result, int | float) else None

@@ -1,142 +1,181 @@
-"""Proposing a type for each variable and each literal. It never fails; the checker may."""
+"""Proposing a type for each variable and each literal. It never fails; the checker may.
+
+Types first flow forwards, from values to what is made of them. What literals leave open then takes
+the type that its uses ask for: integers first, since the width of a quotient depends on theirs.
+"""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import TypeAlias
 
 from surak_models.type_system import rules
 from surak_models.type_system import syntax as s
-from surak_models.type_system.rules import ANY_FLOAT, ANY_INTEGER, BOOL, F16, F32, Type
+from surak_models.type_system.rules import ANY_FLOAT, ANY_INTEGER, BOOL, F16, F32, I32, Type
 
-Key: TypeAlias = str | s.Expression
-"""A variable's name, or any other expression."""
+Key: TypeAlias = str | s.Expression | s.For
+"""What has a type: a variable by its name, any other expression, or a loop for its counter."""
+
+_WIDE = Type(rules.SIGNED, 0)  # an open integer that will have 32 bits or more
+_NARROWEST_FIRST = sorted(filter(rules.is_integer, rules.TYPES), key=lambda t: (t.bits, -t.kind))
 
 
 def infer(program: s.Program) -> dict[Key, Type]:
     inference = _Inference(program)
     inference.flow_forwards()
-    for statement in s.statements(program.body):
-        inference.note_uses(statement)
-    return inference.settle()
+    inference.close(rules.is_integer, inference.integer_for)
+    inference.flow_forwards()
+    inference.knows_integers = True
+    inference.flow_forwards()
+    inference.close(ANY_FLOAT.__eq__, inference.float_for)
+    return inference.types
 
 
-def literal_type(value: bool | int | float) -> Type:
-    if isinstance(value, bool):
-        return BOOL
-    return ANY_INTEGER if isinstance(value, int) else ANY_FLOAT
+def _meet(a: Type, b: Type) -> Type:
+    """`unify`, for types that may be open."""
+    if {a, b} == {ANY_FLOAT, F16}:
+        return F32
+    if _WIDE in (a, b):
+        other = b if a == _WIDE else a
+        return other if other.kind == rules.FLOATING or other.bits >= 32 else _WIDE
+    return rules.unify(a, b)
+
+
+def _is_integer_literal(key: Key) -> bool:
+    return isinstance(key, s.Literal) and type(key.value) is int
 
 
 class _Inference:
     def __init__(self, program: s.Program) -> None:
-        self.program = program
+        self.arrays = program.arrays
         self.types: dict[Key, Type] = dict(program.parameters.items())
-        self.groups: dict[Key, set[Key]] = {}  # what is open, and must share a type
-        self.asked: dict[Key, list[Type]] = defaultdict(list)
+        self.parts: dict[Key, list[Key]] = {}  # what meets in each thing whose type is inferred
+        self.uses: list[tuple[Key, Key | Type]] = []  # each value, and what it is converted to
+        self.whole_numbers: set[Key] = set()  # indices, and the results of bit operations
+        self.knows_integers = False
+        for statement in s.statements(program.body):
+            self._statement(statement)
+
+    def _statement(self, node: s.Statement) -> None:
+        match node:
+            case s.Assign(name, value, annotation):
+                if annotation is not None:
+                    self.types.setdefault(name, annotation)
+                self._assign(name, self._expression(value))
+            case s.Store(array, index, value):
+                self.whole_numbers.add(self._expression(index))
+                self._convert(self._expression(value), self.arrays[array])
+            case s.If(test) | s.While(test):
+                self._expression(test)
+            case s.For(name, start, stop):
+                self._made_of(node, _WIDE, map(self._expression, (start, stop)))
+                self._assign(name, node)
+
+    def _assign(self, name: str, value: Key) -> None:
+        if name in self.parts or name not in self.types:
+            self._made_of(name, BOOL, [value])
+        else:
+            self._convert(value, self.types[name])
+
+    def _convert(self, value: Key, type_: Type) -> None:
+        if type_ == F16 and isinstance(value, s.Literal) and self.types[value] == ANY_FLOAT:
+            self.types[value] = F16  # nothing else that is an open float can become one
+        self.uses.append((value, type_))
+
+    def _made_of(self, key: Key, least: Type, parts: Iterable[Key]) -> None:
+        parts = list(parts)
+        self.types.setdefault(key, least)
+        self.parts.setdefault(key, []).extend(parts)
+        self.uses += [(part, key) for part in parts]
+
+    def _expression(self, node: s.Expression) -> Key:
+        match node:
+            case s.Variable(name):
+                return name
+            case s.Literal(value):
+                self.types[node] = {bool: BOOL, int: ANY_INTEGER, float: ANY_FLOAT}[type(value)]
+            case s.Load(array, index):
+                self.whole_numbers.add(self._expression(index))
+                self.types[node] = self.arrays[array]
+            case s.Cast(type_, operand):
+                self.types[node], key = type_, self._expression(operand)
+                if isinstance(operand, s.Literal):
+                    is_direct = rules.converts(self.types[key], type_)
+                    self._convert(key, type_ if is_direct else rules.F64)
+            case s.Operation(operator, operands):
+                self._made_of(node, BOOL, map(self._expression, operands))
+                if operator in rules.BITWISE + rules.ON_INTEGERS:
+                    self.whole_numbers.add(node)
+            case s.Conditional(test, then, otherwise):
+                self._expression(test)
+                self._made_of(node, BOOL, map(self._expression, (then, otherwise)))
+        return node
+
+    def _gives(self, key: Key) -> Type:
+        """An operation's entry in `types` is the type of its operands."""
+        type_ = self.types.get(key, BOOL)
+        return rules.result_type(key.operator, type_) if isinstance(key, s.Operation) else type_
 
     def flow_forwards(self) -> None:
-        """Give each variable the type that the values assigned to it call for."""
-        values: dict[str, list[s.Expression]] = defaultdict(list)
-        for statement in s.statements(self.program.body):
-            if isinstance(statement, s.Assign | s.For):
-                name, value = statement.name, _assigned(statement)
-                if name not in self.types:
-                    annotation = statement.annotation if isinstance(statement, s.Assign) else None
-                    self.types[name] = annotation or self.guess(value)
-                    if annotation is None:
-                        values[name] = []
-                if name in values:
-                    values[name].append(value)
-        starts, before = dict(self.types), None
+        before = None
         while before != self.types:
             before = dict(self.types)
-            for name, assigned in values.items():
-                found = _variable_type(starts[name], [self.guess(value) for value in assigned])
-                self.types[name] = rules.unify(self.types[name], found)
+            for key in self.parts:
+                is_quotient = isinstance(key, s.Operation) and key.operator == "div"
+                self.types[key] = self._quotient(key) if is_quotient else self._holding(key)
 
-    def guess(self, node: s.Expression) -> Type:
-        """The type of an expression, as far as its parts say."""
-        match node:
-            case s.Literal(value):
-                return literal_type(value)
-            case s.Variable(name):
-                return self.types.get(name, BOOL)
-            case s.Load(array):
-                return self.program.arrays[array]
-            case s.Cast(type_):
-                return type_
-            case s.Operation(operator):
-                return rules.result_type(operator, self._meeting(node))
-            case s.Conditional(_, then, otherwise):
-                return rules.unify(self.guess(then), self.guess(otherwise))
-        raise ValueError(f"{node} is not folded source")
+    def _quotient(self, key: Key) -> Type:
+        """An integer literal takes the other operand's type, and so has no say in the width."""
+        parts = [self._gives(part) for part in self.parts[key] if not _is_integer_literal(part)]
+        common = reduce(_meet, parts) if parts else ANY_FLOAT
+        is_known = self.knows_integers or common.kind == rules.FLOATING
+        return rules.operand_type("div", common, common) if is_known else ANY_FLOAT
 
-    def _meeting(self, node: s.Operation) -> Type:
-        first, last = self.guess(node.operands[0]), self.guess(node.operands[-1])
-        return rules.operand_type(node.operator, first, last)
+    def _holding(self, key: Key) -> Type:
+        parts = [self._gives(part) for part in self.parts[key]]
+        if isinstance(key, str) and parts[0] == ANY_INTEGER:
+            parts = [_WIDE, *parts]
+        common = reduce(_meet, parts, self.types[key])
+        return rules.computed(common) if isinstance(key, s.Operation) else common
 
-    def note_uses(self, statement: s.Statement) -> None:
-        match statement:
-            case s.Assign(name) | s.For(name):
-                values = [statement.value] if isinstance(statement, s.Assign) else _ends(statement)
-                for value in values:
-                    self._use(value, self.types[name], name)
-            case s.Store(array, index, value):
-                self._use(index, BOOL)
-                self._use(value, self.program.arrays[array])
-            case s.If(test) | s.While(test):
-                self._use(test, BOOL)
+    def close(
+        self, is_of_kind: Callable[[Type], bool], choose: Callable[[set[Key], set[Type]], Type]
+    ) -> None:
+        """Open things of one kind that meet form a group, and each group takes one type."""
+        is_open = {key for key, t in self.types.items() if rules.is_open(t) and is_of_kind(t)}
+        groups = {key: {key} for key in is_open}
+        asked: dict[Key, set[Type]] = defaultdict(set)
+        for value, user in self.uses:
+            if value not in is_open or not rules.is_open(self._gives(value)):
+                continue
+            if not isinstance(user, Type) and user in is_open:
+                group = groups[value] | groups[user]
+                groups.update(dict.fromkeys(group, group))
+            else:
+                asked[value].add(user if isinstance(user, Type) else self.types[user])
+        chosen = {
+            key: choose(group, {type_ for member in group for type_ in asked[member]})
+            for key, group in groups.items()
+        }
+        self.types.update(chosen)
 
-    def _use(self, node: s.Expression, wanted: Type, user: Key | None = None) -> None:
-        """Note that `user` converts the expression to `wanted`. BOOL asks for nothing."""
-        key, type_ = node.name if isinstance(node, s.Variable) else node, self.guess(node)
-        if isinstance(node, s.Literal) and rules.is_open(type_) and rules.converts(type_, wanted):
-            type_ = wanted
-        self.types[key] = type_
-        if rules.is_open(type_) and type_ == wanted and user is not None:
-            self._tie(key, user)
-        elif type_.kind == rules.FLOATING or wanted.kind != rules.FLOATING:
-            self.asked[key].append(wanted)
-        match node:
-            case s.Load(_, index):
-                self._use(index, BOOL)
-            case s.Cast(target, operand):
-                self._use(operand, target if isinstance(operand, s.Literal) else BOOL)
-            case s.Operation(_, operands):
-                self.types[node] = self._meeting(node)
-                for operand in operands:
-                    self._use(operand, self.types[node], node)
-            case s.Conditional(test, then, otherwise):
-                self._use(test, BOOL)
-                self._use(then, type_, node)
-                self._use(otherwise, type_, node)
+    def integer_for(self, group: set[Key], asked: set[Type]) -> Type:
+        """The narrowest type that is asked for, and that holds all that goes into the group."""
+        is_wide = any(self.types[key] == _WIDE for key in group)
+        candidates = [t for t in _NARROWEST_FIRST if t in asked and (t.bits >= 32 or not is_wide)]
+        if not candidates:
+            floats = [type_ for type_ in asked if type_.kind == rules.FLOATING]
+            if is_wide or not floats or group & self.whole_numbers:
+                return I32
+            return F16 if floats == [F16] else ANY_FLOAT
+        literals = [key.value for key in group if isinstance(key, s.Literal)]
+        inputs = [self._gives(part) for key in group for part in self.parts.get(key, ())]
 
-    def _tie(self, a: Key, b: Key) -> None:
-        group = self.groups.get(a, {a}) | self.groups.get(b, {b})
-        self.groups.update(dict.fromkeys(group, group))
+        def holds_all(type_: Type) -> bool:
+            holds_inputs = all(rules.is_open(t) or rules.converts(t, type_) for t in inputs)
+            return holds_inputs and all(rules.fits(value, type_) for value in literals)
 
-    def settle(self) -> dict[Key, Type]:
-        settled = dict(self.types)
-        for key, type_ in self.types.items():
-            if rules.is_open(type_):
-                group = self.groups.get(key, {key})
-                asked = reduce(rules.unify, (t for each in group for t in self.asked[each]), BOOL)
-                settled[key] = rules.settle(type_, asked, any(isinstance(k, str) for k in group))
-        return settled
+        return next(filter(holds_all, candidates + [I32] * is_wide), candidates[-1])
 
-
-def _ends(loop: s.For) -> list[s.Expression]:
-    return [loop.start, loop.stop]
-
-
-def _assigned(statement: s.Assign | s.For) -> s.Expression:
-    if isinstance(statement, s.Assign):
-        return statement.value
-    return s.Operation("min", (statement.start, statement.stop))
-
-
-def _variable_type(start: Type, assigned: list[Type]) -> Type:
-    """`start` is the type of the first value, before any later assignment is looked at."""
-    if not rules.is_open(start):
-        return F32 if assigned[0] == F16 and F32 in assigned else assigned[0]
-    common = rules.computed(reduce(rules.unify, assigned))
-    return common if rules.is_open(common) else rules.settle(common, common, is_variable=True)
+    def float_for(self, group: set[Key], asked: set[Type]) -> Type:
+        return rules.F64 if rules.F64 in asked else F32

@@ -3,6 +3,7 @@
 A type is a kind and a width, both numbers, so that these rules also run on symbolic types.
 """
 
+import struct
 from typing import NamedTuple
 
 TRUTH, UNSIGNED, SIGNED, FLOATING = range(4)
@@ -82,8 +83,8 @@ def computed(type_: Type) -> Type:
 def operand_type(operator: str, a: Type, b: Type) -> Type:
     """What an operator converts its operands to. A unary one passes its operand twice."""
     common = computed(unify(a, b))
-    if operator == "div" and common.kind != FLOATING and not is_clash(common):
-        return F64 if common.bits == 64 else F32
+    if operator == "div" and common.kind != FLOATING:
+        return F64 if common.bits >= 64 else F32
     return common
 
 
@@ -94,13 +95,18 @@ def result_type(operator: str, operands: Type) -> Type:
 def accepts(operator: str, operands: Type) -> bool:
     if operands.kind == FLOATING:
         return operator not in BITWISE + ON_INTEGERS
-    return operands.kind != TRUTH or operator in BITWISE
+    return operands.kind != TRUTH or operator in BITWISE + COMPARISONS
 
 
-def settle(open_: Type, asked: Type, is_variable: bool) -> Type:
-    """The type of something that literals left open, given what its uses ask for, unified."""
-    if open_.kind == FLOATING:
-        return computed(asked) if asked.kind == FLOATING and not is_open(asked) else F32
-    if not is_integer(asked) or is_open(asked) or (is_variable and asked.bits < 32):
-        return I32
-    return asked
+def fits(value: bool | int | float, type_: Type) -> bool:
+    if type_.kind == FLOATING:
+        code = {16: "e", 32: "f", 64: "d"}[type_.bits]
+        try:
+            (rounded,) = struct.unpack(f"<{code}", struct.pack(f"<{code}", float(value)))
+        except OverflowError:
+            return False
+        return bool(rounded != 0 or value == 0)
+    if isinstance(value, float):
+        return False
+    half: int = 2 ** (type_.bits - 1)
+    return -half <= value < half if type_.kind == SIGNED else 0 <= value < 2 * half
