@@ -85,10 +85,7 @@ class _Prober(ast.NodeTransformer):
         if isinstance(node, ast.pattern) or symbols.is_kernel_code(node):
             return node
         outer, self.symbol = self.symbol, self.names.get(node, self.symbol)
-        annotation = getattr(node, "annotation", None)
-        self.generic_visit(node)
-        if annotation:  # dataclasses and the front end read its text
-            node.annotation = annotation
+        self._visit_parts(node)
         if self.symbol:
             self._probe(node, self.symbol)
         self.symbol = outer
@@ -97,6 +94,13 @@ class _Prober(ast.NodeTransformer):
             if name in self.tables:
                 return _call(_READ, node, node, *self.tables[name])
         return node
+
+    def _visit_parts(self, node: ast.AST) -> None:
+        """Not annotations, whose text dataclasses and the front end read."""
+        parts = vars(node)
+        kept = {key: parts.pop(key) for key in parts.keys() & {"annotation", "returns"}}
+        self.generic_visit(node)
+        parts.update(kept)
 
     def _probe(self, node: ast.AST, symbol: str) -> None:
         if isinstance(node, symbols.Function):

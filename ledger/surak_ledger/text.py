@@ -7,7 +7,7 @@ from surak_ledger.document import Data
 from surak_ledger.readme import Figures
 
 _WIDTH = 100
-_UNITS = {"theorem": "queries", "contract": "queries", "test": "tests"}
+_UNITS = {"theorem": "queries", "contract": "postconditions", "test": "tests"}
 
 
 def render(data: Data) -> str:
@@ -40,14 +40,19 @@ def _claims(data: Data) -> Iterator[str]:
             f"{claim['id']:{width}}{claim['grade']:12}{claim['status']:8}"
             f"{theorems:8}{len(claim['links']):7}{seconds:7.1f}"
         )
-        for job in claim["checks"] if data["only"] is not None else ():
-            count = f" ({_UNITS[job['kind']]}: {job['count']})" * (job["kind"] != "contract")
-            yield _job(job, job["outcome"], f"{job['kind']} {job['name']}{count}{unlinked(job)}")
-        for job in faults if data["only"] is not None else ():
-            how = f": {job['detail'][:100]}" * job["caught"]
-            yield _job(
-                job, "caught" if job["caught"] else "not caught", f'fault "{job["name"]}"{how}'
-            )
+        if data["only"] is not None:
+            yield from _jobs(claim["checks"], faults)
+
+
+def _jobs(checks: list[Data], faults: list[Data]) -> Iterator[str]:
+    for job in checks:
+        count = f" ({_UNITS[job['kind']]}: {job['count']})"
+        yield _job(job, job["outcome"], f"{job['kind']} {job['name']}{count}{unlinked(job)}")
+    for job in faults:
+        outcome, how = (
+            ("caught", f": {job['detail'][:100]}") if job["caught"] else ("not caught", "")
+        )
+        yield _job(job, outcome, f'fault "{job["name"]}"{how}')
 
 
 def unlinked(check: Data) -> str:

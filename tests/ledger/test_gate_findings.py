@@ -121,9 +121,9 @@ def test_leaves():
 
 def test_imports_late():
     model.round_up(4, 4)
-    import surak.late
+    from surak_models import late
 
-    assert surak.late.FOUR == 4
+    assert late.FOUR == 4
 
 
 def test_reads_what_import_made():
@@ -138,7 +138,7 @@ FILES = {
     "tests/test_sizes.py": tiny.TESTS + TESTS,
     "tests/test_absent.py": "import pytest\npytest.importorskip('absent')\ndef test_it(): pass",
     "tests/test_broken.py": "import absent\ndef test_it(): pass",
-    "compiler/surak/late.py": "from surak import sizes\nFOUR = sizes.round_up(4, 4)",
+    "models/surak_models/late.py": "from surak import sizes\nFOUR = sizes.round_up(4, 4)",
 }
 
 

@@ -48,7 +48,7 @@ def test_a_sound_ledger_holds_until_a_digit_changes(tmp_path, monkeypatch):
         claim("model", "model-only", theorems=["model.grows"], statement=HOSTILE),
         claim("direct", "proved", theorem_link(), theorems=["spread.doubles", "model.grows"]),
         claim("contract", "proved", theorem_link(), contracts=["surak_proofs.sizes:doubled"]),
-        claim("bounded", "exhaustive", link(), bound="Offsets below 9."),
+        claim("bounded", "exhaustive", link("test_child_process"), bound="Offsets below 9."),
         claim("crash", "sampled", link(fault=crash)),
         claim("campaign", "recorded", record=record()),
     ]
@@ -62,7 +62,7 @@ def test_a_sound_ledger_holds_until_a_digit_changes(tmp_path, monkeypatch):
     data = tiny.report(root / "compiler" / "surak", "--write", "--html", tmp_path / "page.html")
     assert data["findings"] == [] and data["readme_written"] and data["version"] == 1
     assert data["trusted"] == [{"name": "Z3", "role": "It is believed."}]
-    assert [each["checks"][0]["count"] for each in data["claims"]] == [3, 1, 1, 2, 2]
+    assert [each["checks"][0]["count"] for each in data["claims"]] == [3, 1, 1, 1, 2]
     assert data["claims"][4]["links"][0]["fault"]["outcome"] == "crashed"
     assert [(each["id"], each["status"]) for each in data["recorded"]] == [("campaign", "stale")]
 

@@ -106,6 +106,8 @@ def doubled(n: int) -> int:
 
 TESTS = """\
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -118,6 +120,11 @@ def test_rounding(alignment):
     assert "SURAK_DEVICE" not in os.environ
     for offset in range(9):
         assert sizes.round_up(offset, alignment) == model.round_up(offset, alignment)
+
+
+def test_child_process():
+    assert sizes.round_up(4, 4) == model.round_up(4, 4)
+    subprocess.run([sys.executable, "-c", "import surak.sizes"], check=True)
 
 
 def test_every_kind_of_symbol():
