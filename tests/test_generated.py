@@ -1,58 +1,80 @@
-"""Random whole kernels, bit for bit against the oracle.
-
-To shrink a failing seed, run from tests/:  python -m oracle.campaign SEED 1 DEVICE
-"""
+"""Generated kernels against the model, and the parts that make, compare and shrink them."""
 
 import dataclasses
-import subprocess
-import sys
-from functools import lru_cache
+import math
+import runpy
+from functools import cache
 
+import hypothesis
+import numpy as np
 import pytest
 
-from oracle import tree
-from oracle.compare import disagreement
-from oracle.execute import execute
-from oracle.generate import generate
-from oracle.reproducer import description, script
-from oracle.scalars import Unspecified
-from oracle.shrink import shrink
-from oracle.source import kernel_source
-from oracle.tree import Assign, Element, literal, operation
+from surak_conformance.kernels import coverage
+from surak_conformance.kernels.build import literal, operation
+from surak_conformance.kernels.compare import disagreement, expectation, load
+from surak_conformance.kernels.generator import kernel_for, kernels
+from surak_conformance.kernels.reproducer import script
+from surak_conformance.kernels.runners import OnDevice
+from surak_conformance.kernels.shrink import shrink
+from surak_conformance.kernels.source import kernel_source
+from surak_models.kernels import tree
+from surak_models.kernels.execute import execute
+from surak_models.kernels.findings import Malformed
+from surak_models.kernels.tree import Assign, Build, Element
 
-SEEDS = range(64)
-CAMPAIGN_SEEDS = range(64, 4000)
+SEEDS = range(240)
+INTERP = OnDevice("interp")
 
 
-@lru_cache(maxsize=len(SEEDS))
+@cache
 def judged(seed):
-    case = generate(seed)
+    case = kernel_for(seed)
     return case, execute(case)
 
 
-def check(seed, device, load):
-    case, expected = judged(seed)
-    if finding := disagreement(load(kernel_source(case)).kernel, case, expected, device):
-        report = f"seed {seed} on {device}: {finding.kind}. {finding.detail}"
-        pytest.fail(f"{report}\n\n{description(case)}", pytrace=False)
+def check(case, run, device, folder):
+    source = kernel_source(case)
+    found = disagreement(load(source, folder), case, expectation(run), OnDevice(device))
+    assert found is None, f"{found}\n{source}\n{case.launch}"
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_generated_kernel_agrees_with_the_oracle(device, load, seed):
-    check(seed, device, load)
+@pytest.mark.parametrize("seed", SEEDS[:48])
+def test_a_generated_kernel_agrees_with_the_model(device, tmp_path, seed):
+    check(*judged(seed), device, tmp_path)
 
 
-@pytest.mark.campaign
-@pytest.mark.parametrize("seed", CAMPAIGN_SEEDS)
-def test_thousands_more_agree(device, load, seed):
-    check(seed, device, load)
+@pytest.mark.parametrize("size", [1, 4, 64])
+def test_the_model_follows_the_size_of_a_subgroup(tmp_path, size):
+    cases = [case for case, _ in map(judged, SEEDS) if "subgroup_" in kernel_source(case)][:12]
+    assert any(execute(case, size).stores != execute(case).stores for case in cases)
+    for case in cases:
+        check(case, execute(case, size), f"interp:subgroup={size}", tmp_path)
 
 
-def test_the_seeds_hold_every_construct_and_some_faults():
-    cases = [generate(seed) for seed in SEEDS]
-    seen = {type(node) for case in cases for node in tree.walk(case)}
-    assert seen >= {*tree.Expression.__subclasses__(), *tree.Statement.__subclasses__()}
-    assert 3 <= sum(judged(seed)[1] is None for seed in SEEDS) <= 20
+def test_the_kernels_differ_and_have_one_right_outcome_which_is_seldom_a_fault():
+    cases, runs = zip(*map(judged, SEEDS), strict=True)
+    assert len(set(map(kernel_source, cases))) > 0.95 * len(SEEDS)
+    assert [run.findings for run in runs if not run.is_specified] == []
+    assert 0.02 < sum(run.faults for run in runs) / len(SEEDS) < 0.2
+
+
+def test_the_kernels_reach_every_type_and_most_of_each_table():
+    ran = {pair for seed in SEEDS for pair in coverage.exercised(judged(seed)[1])}
+    groups = coverage.measure(ran)
+    assert not groups.pop("maths library").covered
+    assert not groups["types"].missing
+    for name, (covered, missing) in groups.items():
+        assert len(covered) >= 0.7 * len(covered | missing), (name, missing)
+
+
+def test_a_seed_always_gives_the_same_kernel():
+    assert repr(kernel_for(7)) == repr(judged(7)[0]) != repr(judged(8)[0])
+
+
+def test_hypothesis_shrinks_a_kernel():
+    least = hypothesis.find(kernels(1), lambda case: case.trap and case.launch.threads > 30)
+    assert least.launch == tree.Launch((33,)) and least.index_type == "i32"
+    assert len(least.body) <= 4
 
 
 # The rest plants bugs, to show that the checks above can fail.
@@ -64,7 +86,20 @@ def storing(index):
     """Four threads do `out[index] = i + 1`, in an array that has gaps between its elements."""
     out = tree.ArrayArgument("out", "i32", (4,), (2,), (0, 0, 0, 0), True)
     store = Assign(Element("i32", "out", (index,)), operation("+", THREAD, 1))
-    return tree.Case(tree.Launch((4,), None), "i32", (out,), (store,), ())
+    return tree.Case(tree.Launch((4,)), (out,), (store,))
+
+
+def test_coverage_counts_what_ran_and_not_what_was_written():
+    case = storing(THREAD)
+    skipped = Assign(tree.Name("i32", "x"), operation("*", THREAD, 3))
+    body = (tree.If(operation("<", THREAD, 0), (skipped,)), *case.body)
+    covered, missing = coverage.measure(execute(dataclasses.replace(case, body=body)).ran)[
+        "operations"
+    ]
+    assert covered == {"add": ["i32"], "lt": ["i32"]}
+    assert "i32" in missing["mul"] and "i64" in missing["add"]
+    faulting = execute(storing(operation("+", THREAD, 1)))
+    assert list(coverage.exercised(faulting)) == [("an index out of bounds", "")]
 
 
 @pytest.mark.parametrize(
@@ -76,53 +111,87 @@ def storing(index):
         (THREAD, "+ 1", "+ nothing", "CompileError"),
     ],
 )
-def test_a_bug_planted_in_the_source_is_noticed(load, index, right, wrong, kind):
+def test_a_bug_planted_in_the_source_is_noticed(tmp_path, index, right, wrong, kind):
     case = storing(index)
-    source = kernel_source(case)
-    assert disagreement(load(source).kernel, case, execute(case), "interp") is None
-    planted = load(source.replace(right, wrong)).kernel
-    assert disagreement(planted, case, execute(case), "interp").kind == kind
+    source, expected = kernel_source(case), expectation(execute(case))
+    assert disagreement(load(source, tmp_path), case, expected, INTERP) is None
+    planted = load(source.replace(right, wrong), tmp_path)
+    assert disagreement(planted, case, expected, INTERP).kind == kind
+
+
+@dataclasses.dataclass
+class Scribbler:
+    """Runs the kernel, and then puts bytes at an offset from the first array's first element."""
+
+    offset: int
+    data: bytes
+    name = "scribbler"
+
+    def run(self, kernel, launch, arguments):
+        INTERP.run(kernel, launch, arguments)
+        memory = arguments[0].base
+        start = arguments[0].ctypes.data - memory.ctypes.data + self.offset
+        memory[start : start + len(self.data)] = list(self.data)
+
+
+def scribbled(case, folder, offset, data):
+    module = load(kernel_source(case), folder)
+    found = disagreement(module, case, expectation(execute(case)), Scribbler(offset, data))
+    return found and str(found)
 
 
 @pytest.mark.parametrize("offset", [-1, 4, 28])
-def test_a_write_beside_an_element_is_noticed(offset):
-    class Scribbler:
-        def over(self, shape):
-            return self
-
-        def __call__(self, out, device):
-            out[:] = [1, 2, 3, 4]
-            out.base[out.ctypes.data - out.base.ctypes.data + offset] = 0
-
-    case = storing(THREAD)
-    assert disagreement(Scribbler(), case, execute(case), "interp").kind == "a stray write"
+def test_a_write_beside_an_element_is_noticed(tmp_path, offset):
+    assert scribbled(storing(THREAD), tmp_path, offset, b"\0") == "a stray write: in or around out"
 
 
-def test_the_oracle_refuses_to_judge_a_race():
-    with pytest.raises(Unspecified, match="race"):
-        execute(storing(operation("//", THREAD, 2)))
+@pytest.mark.parametrize(
+    ("offset", "data", "wanted"),
+    [
+        (4, np.float32(-0.0).tobytes(), "out[0].0.0 is -0.0, not 0.0"),
+        (8, np.float32(1).tobytes(), "out[0].0.1 is 1.0, not nan"),
+        (8, b"\x01\x00\xc0\xff", None),  # another NaN
+        (13, b"\0", "out[0] changed in a byte that nothing stores to"),
+        (0, b"\1", "out[0].tag is 1, not 0"),
+    ],
+)
+def test_every_byte_of_a_variant_is_compared(tmp_path, offset, data, wanted):
+    types = (
+        tree.Aggregate("A", "record", ("f32", "f32")),
+        tree.Aggregate("B", "record", ("i32", "i32", "i8")),
+        tree.Aggregate("V", "variant", ("A", "B")),
+    )
+    out = tree.ArrayArgument("out", "V", (1,), (1,), ((1, (1, 2, 3)),), True)
+    value = Build("V", (literal("f32", 0), literal("f32", math.nan)), 0)
+    body = (Assign(Element("V", "out", (THREAD,)), value),)
+    case = tree.Case(tree.Launch((1,)), (out,), body, aggregates=types)
+    assert scribbled(case, tmp_path, offset, data) == (wanted and f"a wrong value: {wanted}")
 
 
 def test_shrinking_keeps_only_what_fails():
     def faults(case):
         try:
-            return execute(case) is None
-        except Unspecified:
+            return execute(case, most_steps=500).faults
+        except Malformed:
             return False
 
-    case = next(case for case, expected in map(judged, SEEDS) if expected is None)
+    def nodes(case):
+        return len(list(tree.walk(case)))
+
+    case = max((case for case, run in map(judged, SEEDS) if run.faults), key=nodes)
     shrunk = shrink(case, faults, seconds=60)
     assert faults(shrunk)
-    assert len(kernel_source(shrunk)) < len(kernel_source(case)) / 4
+    assert nodes(shrunk) < 30 < nodes(case) / 4
+    assert len(repr(shrunk.arguments)) < 500
 
 
-def test_a_reproducer_fails_only_while_the_device_disagrees(tmp_path):
-    def run(case, expected):
-        path = tmp_path / "reproducer.py"
-        path.write_text(script(case, expected, "interp", "A heading"), encoding="utf-8")
-        return subprocess.run([sys.executable, path], capture_output=True, text=True, check=False)
+def test_a_reproducer_fails_only_while_the_device_disagrees(tmp_path, capsys):
+    def run(case, expected, name):
+        (tmp_path / name).write_text(script(case, expected, INTERP, "Two\nlines"), "utf-8")
+        runpy.run_path(str(tmp_path / name), run_name="__main__")
 
-    case = storing(THREAD)
-    assert run(case, execute(case)).stdout == "agrees with the oracle\n"
-    other = dataclasses.replace(case, body=(Assign(case.body[0].target, literal("i32", 1)),))
-    assert "AssertionError: ('out'" in run(case, execute(other)).stderr
+    case, right = next(x for x in map(judged, SEEDS) if x[0].aggregates and not x[1].faults)
+    run(case, right.stores, "right.py")
+    assert capsys.readouterr().out == "interp agrees with the model\n"
+    with pytest.raises(SystemExit, match="interp: a missed fault"):
+        run(case, None, "wrong.py")

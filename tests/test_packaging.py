@@ -66,3 +66,19 @@ def test_a_fresh_install_runs_the_demo(tmp_path, monkeypatch, source):
     output = run(surak, "demo", cwd=tmp_path)
     assert str(tmp_path / "venv") in output and str(ROOT / "compiler") not in output
     assert (tmp_path / "mandelbrot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.campaign
+def test_a_fresh_install_runs_conform_once_it_has_the_extra(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    venv.create(tmp_path / "venv", with_pip=True)
+    python, surak = (tmp_path / "venv" / "bin" / name for name in ("python", "surak"))
+    built, away = wheel(tmp_path), tmp_path / "away"
+    away.mkdir()
+    run(python, "-m", "pip", "install", "--no-compile", built, cwd=away)
+    bare = subprocess.run([surak, "conform"], cwd=away, capture_output=True, text=True)
+    assert bare.returncode == 2 and "surak[harness]" in bare.stderr
+    run(python, "-m", "pip", "install", "--no-compile", f"{built}[harness]", cwd=away)
+    output = run(surak, "conform", "--count", "5", "--seed", "1", cwd=away)
+    assert "5 distinct kernels on interp and cpu" in output
+    assert not list(away.iterdir())
