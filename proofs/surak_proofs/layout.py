@@ -229,7 +229,7 @@ def compiler_agrees() -> Iterator[Query]:
     That is for records, variants and arrays of up to two members. A record's first member need not
     fill its alignment, so it also stands for all the fields before the last.
     """
-    sizes = _any("first second third")
+    sizes = _any("first second")
 
     def as_record(members: list[Extent]) -> Any:
         made = production.record(object, [("field", _stand_in(each)) for each in members])

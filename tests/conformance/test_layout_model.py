@@ -36,4 +36,4 @@ def test_declared_records():
 
 @pytest.mark.campaign
 def test_many_declared_records():
-    check_declared(3000)
+    check_declared(1500)

@@ -3,10 +3,10 @@
 from collections import Counter
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 
 from surak_conformance.type_system.compare import compare_runs, compare_types
-from surak_conformance.type_system.programs import constructs, pairs, programs
+from surak_conformance.type_system.programs import constructs, pairs, programs, seeded_programs
 from surak_models.type_system import rules
 from surak_models.type_system.checker import Checked
 
@@ -40,31 +40,47 @@ def test_every_pair_of_operands_in_every_form():
     assert found.total() == 9_177 and found[True] > found[False] > 0
 
 
-def compare_generated(examples, phases):
-    """How often each construct was accepted, and each rule was the reason to refuse."""
-    seen = Counter()
+def compare(program, inputs):
+    """The constructs of a program that is accepted, or the rule that refuses it."""
+    verdict = compare_types(program)
+    if not isinstance(verdict, Checked):
+        return ["refused", str(verdict)]
+    return [*constructs(program), "ran" if compare_runs(program, verdict, inputs) else "skipped"]
 
-    @settings(max_examples=examples, phases=phases)
-    @given(programs())
-    def compare(case):
-        program, inputs = case
-        verdict = compare_types(program)
-        if isinstance(verdict, Checked):
-            seen.update(constructs(program))
-            seen["ran"] += compare_runs(program, verdict, inputs)
-        else:
-            seen.update(["refused", str(verdict)])
 
-    compare()
-    assert examples / 5 < seen["refused"] < examples / 2 and seen["ran"] > examples / 3, seen
-    return seen
+def assert_varied(seen, count):
+    assert count / 5 < seen["refused"] < count / 2 and seen["ran"] > count / 3, seen
+    assert CONSTRUCTS | REFUSALS | set(rules.OPERATORS) <= seen.keys()
+
+
+def compare_seeded(seed, count):
+    cases = seeded_programs(seed, count)
+    assert_varied(Counter(name for case in cases for name in compare(*case)), count)
 
 
 def test_generated_programs():
-    assert CONSTRUCTS <= compare_generated(80, [Phase.generate]).keys()
+    compare_seeded(1, 150)
+
+
+@settings(max_examples=50)
+@given(programs())
+def test_programs_from_hypothesis(case):
+    compare(*case)
 
 
 @pytest.mark.campaign
 def test_many_generated_programs():
-    seen = compare_generated(3000, [Phase.generate, Phase.shrink])
-    assert CONSTRUCTS | REFUSALS | set(rules.OPERATORS) <= seen.keys()
+    compare_seeded(1000, 4000)
+
+
+@pytest.mark.campaign
+def test_many_programs_from_hypothesis():
+    seen = Counter()
+
+    @settings(max_examples=2000)
+    @given(programs())
+    def run(case):
+        seen.update(compare(*case))
+
+    run()
+    assert_varied(seen, 2000)

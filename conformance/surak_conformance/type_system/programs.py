@@ -1,6 +1,7 @@
 """Programs to compare on: each operator on each pair of operands, and generated ones."""
 
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from surak_models.type_system import syntax as s
 from surak_models.type_system.rules import BOOL, F16, F32, F64, I32, TYPES, Type
 
 T = TypeVar("T")
+Case = tuple[s.Program, dict[str, Any]]
+"""A program, and inputs for it."""
 
 _SMALL_INTEGERS = (1, 0, 2, 3, 7, 100)
 _SMALL_FLOATS = (0.5, 0.1, 0.0, -2.5, 3.0)
@@ -64,31 +67,43 @@ def constructs(program: s.Program) -> set[str]:
 
 
 @st.composite
-def programs(draw: st.DrawFn) -> tuple[s.Program, dict[str, Any]]:
-    """A program and inputs for it. It aims to be well typed, but slips now and then."""
-    writer = _Writer(draw)
+def programs(draw: st.DrawFn) -> Case:
+    return _case(lambda count: draw(st.integers(0, count - 1)))
+
+
+def seeded_programs(seed: int, count: int) -> list[Case]:
+    """The same programs under any version of Hypothesis, though they cannot be shrunk."""
+    below = random.Random(seed).randrange
+    return [_case(below) for _ in range(count)]
+
+
+def _case(below: Callable[[int], int]) -> Case:
+    """It aims to be well typed, but slips now and then."""
+    writer = _Writer(below)
     body = writer.block(2, writer.pick((2, 3, 4, 5)))
     last = [writer.store(type_, s.Variable(name)) for name, type_ in writer.assigned.items()]
     program = s.Program(writer.parameters, writer.arrays, (*body, *last))
-    inputs = {name: writer.pick(edges(type_.name)) for name, type_ in writer.parameters.items()}
+    inputs: dict[str, Any] = {
+        name: writer.pick(edges(type_.name)) for name, type_ in writer.parameters.items()
+    }
     for name, type_ in writer.arrays.items():
-        inputs[name] = [writer.pick(edges(type_.name)) for _ in range(4)]  # type: ignore[assignment]
+        inputs[name] = [writer.pick(edges(type_.name)) for _ in range(4)]
     return program, inputs
 
 
 class _Writer:
     """The types that it keeps are only what it aims for. The checkers are told none of them."""
 
-    def __init__(self, draw: st.DrawFn) -> None:
-        self.draw = draw
+    def __init__(self, below: Callable[[int], int]) -> None:
+        self.below = below
         self.parameters: dict[str, Type] = {}
         self.arrays: dict[str, Type] = {}
         self.variables: dict[str, Type] = {}
         self.assigned: dict[str, Type] = {}
-        self.care = self.pick((1, 3, 8))
+        self.care = self.pick((2, 4, 10))
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.draw(st.integers(0, len(options) - 1))]
+        return options[self.below(len(options))]
 
     def slips(self, one_in: int = 8) -> bool:
         return self.pick(range(one_in * self.care)) == 1

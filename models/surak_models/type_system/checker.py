@@ -30,7 +30,8 @@ def check(program: s.Program) -> Checked:
     """Raises IllTyped."""
     program = replace(program, body=fold(program.body))
     types = infer(program)
-    _need(not any(map(rules.is_clash, types.values())), "two types meet that need a cast")
+    held = (type_ for key, type_ in types.items() if isinstance(key, str | s.Literal | s.For))
+    _need(not any(map(rules.is_clash, held)), "two types meet that need a cast")
     checker = Checker(types, program.arrays)
     body, _ = checker.block(program.body, frozenset(program.parameters))
     _keep_first_types(checker, program)

@@ -92,6 +92,8 @@ class _Inference:
         match node:
             case s.Variable(name):
                 return name
+            case _ if node in self.types:
+                pass  # `and` and `or` use their first operand twice
             case s.Literal(value):
                 self.types[node] = {bool: BOOL, int: ANY_INTEGER, float: ANY_FLOAT}[type(value)]
             case s.Load(array, index):
@@ -102,6 +104,8 @@ class _Inference:
                 if isinstance(operand, s.Literal):
                     is_direct = rules.converts(self.types[key], type_)
                     self._convert(key, type_ if is_direct else rules.F64)
+            case s.Operation("div", operands):
+                self._divide(node, [self._expression(operand) for operand in operands])
             case s.Operation(operator, operands):
                 self._made_of(node, BOOL, map(self._expression, operands))
                 if operator in rules.BITWISE + rules.ON_INTEGERS:
@@ -110,6 +114,13 @@ class _Inference:
                 self._expression(test)
                 self._made_of(node, BOOL, map(self._expression, (then, otherwise)))
         return node
+
+    def _divide(self, node: s.Operation, operands: list[Key]) -> None:
+        """The operands' common type sets the width, in which an integer literal has no say."""
+        common = s.Operation("min", node.operands)
+        self._made_of(common, BOOL, [key for key in operands if not _is_integer_literal(key)])
+        self._made_of(node, ANY_FLOAT, [common])
+        self.uses += [(operand, node) for operand in operands]
 
     def _gives(self, key: Key) -> Type:
         """An operation's entry in `types` is the type of its operands."""
@@ -125,9 +136,8 @@ class _Inference:
                 self.types[key] = self._quotient(key) if is_quotient else self._holding(key)
 
     def _quotient(self, key: Key) -> Type:
-        """An integer literal takes the other operand's type, and so has no say in the width."""
-        parts = [self._gives(part) for part in self.parts[key] if not _is_integer_literal(part)]
-        common = reduce(_meet, parts) if parts else ANY_FLOAT
+        (meeting,) = self.parts[key]
+        common = self.types[meeting] if self.parts[meeting] else ANY_FLOAT
         is_known = self.knows_integers or common.kind == rules.FLOATING
         return rules.operand_type("div", common, common) if is_known else ANY_FLOAT
 
