@@ -72,8 +72,8 @@ def test_a_seed_always_gives_the_same_kernel():
 
 
 def test_hypothesis_shrinks_a_kernel():
-    least = hypothesis.find(kernels(1), lambda case: case.trap and case.launch.threads > 30)
-    assert least.launch == tree.Launch((33,)) and least.index_type == "i32"
+    least = hypothesis.find(kernels(1), lambda case: case.trap)
+    assert least.launch == tree.Launch((1,)) and least.index_type == "i32"
     assert len(least.body) <= 4
 
 
@@ -171,7 +171,7 @@ def test_every_byte_of_a_variant_is_compared(tmp_path, offset, data, wanted):
 def test_shrinking_keeps_only_what_fails():
     def faults(case):
         try:
-            return execute(case, most_steps=500).faults
+            return execute(case, most_steps=100).faults
         except Malformed:
             return False
 

@@ -46,7 +46,7 @@ def test_a_time_limit_ends_a_run_after_at_least_one_kernel(here, monkeypatch, ca
     monkeypatch.setenv("SURAK_DEVICE", "interp:subgroup=8")
     status, out, _ = conform(capsys, "--seconds", "0.001", "--seed", "1")
     assert status == 0 and "Not covered" in out
-    assert "1 distinct kernels on interp:subgroup=8" in out and "--seed 1: all agree" in out
+    assert "1 distinct kernel on interp:subgroup=8" in out and "--seed 1: all agree" in out
 
 
 @pytest.mark.parametrize(

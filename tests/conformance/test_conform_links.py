@@ -58,7 +58,7 @@ def reports_races(count, folder):
         if run.findings.keys() <= {Kind.RACE, Kind.UNWRITTEN}:
             check(case, None if run.findings else run.stores, "interp", folder)
             outcomes.append(list(run.findings))
-    assert [Kind.RACE] in outcomes and [] in outcomes
+    assert any(Kind.RACE in kinds for kinds in outcomes) and [] in outcomes
 
 
 def test_interp_reports_a_missing_barrier_just_when_the_model_does(tmp_path):

@@ -1,13 +1,16 @@
 """The model of whole kernels tells its findings apart, by the rules of the manual."""
 
+import itertools
 import math
+import random
 
 import pytest
 
 from surak_conformance.kernels.build import literal, operation
 from surak_models.kernels import tree
 from surak_models.kernels.execute import execute
-from surak_models.kernels.findings import Kind, Malformed
+from surak_models.kernels.findings import Findings, Kind, Malformed
+from surak_models.kernels.memory import READ, Memory, Touch, conflict
 from surak_models.kernels.tree import Assign, Barrier, For, If, Name, Subgroup
 
 T, B = tree.Id("i32", "thread_idx.x"), tree.Id("i32", "block_idx.x")
@@ -79,6 +82,11 @@ ONE_BLOCK = {
     "stores of different values": ([put(at(0), T)], ["RACE"]),
     "stores of one computed value": ([put(at(0), operation("//", T, 9))], []),
     "one value, after another": ([only(0, put(at(0), 1)), put(at(0), 2)], ["RACE"]),
+    "one value, then another after a barrier": ([put(at(0), 1), Barrier(), put(at(0), 2)], []),
+    "the value that another replaced": (
+        [only(0, put(at(0), 1), put(at(0), 2)), only(1, put(at(0), 1))],
+        ["RACE"],
+    ),
     "zeros of two signs": (
         [only(0, Assign(F, literal("f32", 0.0))), only(1, Assign(F, literal("f32", -0.0)))],
         ["RACE"],
@@ -122,7 +130,7 @@ ONE_BLOCK = {
     "a NaN's bits": ([put(X, tree.Bitcast("i32", NAN))], ["NAN_BITS"]),
     "several kinds": (
         [TILE, get(at(T, "tile")), put(at(0), T), only(2, get(at(9))), only(0, Barrier())],
-        ["UNWRITTEN", "RACE", "OUT_OF_BOUNDS", "DIVERGENT_BARRIER"],
+        ["UNWRITTEN", "RACE", "DIVERGENT_BARRIER", "OUT_OF_BOUNDS"],
     ),
 }
 
@@ -156,3 +164,28 @@ def test_trap_makes_overflow_a_fault_also_in_a_sum():
 def test_an_unassigned_name_is_no_finding():
     with pytest.raises(Malformed, match="x is unassigned"):
         run(put(at(T), X))
+
+
+def is_unordered(a, b):
+    """Of two moments: (block, barriers, subgroup, its barriers, thread)."""
+    if a[0] != b[0]:
+        return True
+    return a[1] == b[1] and (a[2] != b[2] or (a[3] == b[3] and a[4] != b[4]))
+
+
+def test_memory_finds_what_comparing_every_pair_of_touches_does():
+    rng, seen = random.Random(0), set()
+    touches = [READ, Touch("atomic"), *(Touch(k, n) for k in ("store", "atomic") for n in "12")]
+    for _ in range(4000):
+        sizes = [rng.choice((1, 1, 2, 3)) for _ in range(5)]
+        moments = sorted(tuple(map(rng.randrange, sizes)) for _ in range(rng.randint(2, 6)))
+        some = rng.sample(touches, 2)
+        history = [(rng.choice(some), moment) for moment in moments]
+        memory = Memory("a", (1,), {}, Findings())
+        for touch, moment in history:
+            memory.write("i32", (0,), moment, 0, touch)
+        pairs = itertools.combinations(history, 2)
+        wanted = {conflict(a, b) for (a, then), (b, now) in pairs if is_unordered(then, now)}
+        assert set(memory.findings) == wanted - {None}, history
+        seen.add(frozenset(memory.findings))
+    assert len(seen) == 4

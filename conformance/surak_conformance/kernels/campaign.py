@@ -183,7 +183,7 @@ class Campaign:
 def _specified(case: tree.Case, subgroup_size: int) -> Run | None:
     """Shrinking may break a kernel, make it race, or take away a loop's way out."""
     try:
-        run = execute(case, subgroup_size, most_steps=2000)
+        run = execute(case, subgroup_size, most_steps=max(200, 30_000 // case.launch.threads))
     except Malformed:
         return None
     return run if run.is_specified else None

@@ -27,7 +27,7 @@ NEVER_GENERATED = (
     "fences",
     "recursion",
     "generic kernels",
-    "record arguments",
+    "aggregates passed to a launch by value",
     "shared arrays of computed size",
     "fastmath",
     "print",

@@ -97,8 +97,9 @@ def _gaps(covered: coverage.Table, missing: Mapping[str, Sequence[str]]) -> str:
 def _summary(plan: Plan, tally: Tally) -> str:
     where = " and ".join(runner.name for runner in plan.runners)
     verdict = f"{len(tally.failures)} failed" if tally.failures else "all agree with the model"
+    noun = "kernel" if tally.kernels == 1 else "kernels"
     lines = [
-        f"{tally.kernels} distinct kernels on {where} in {tally.seconds:.0f} s, "
+        f"{tally.kernels} distinct {noun} on {where} in {tally.seconds:.0f} s, "
         f"from --seed {plan.seed}: {verdict if tally.kernels else 'none was judged'}.",
         f"For {tally.faulting} of them the right outcome is a fault.",
     ]

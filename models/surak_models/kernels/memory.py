@@ -24,7 +24,7 @@ It may end early in None, for several blocks, subgroups or threads.
 
 class Touch(NamedTuple):
     kind: str  # "read", "store" or "atomic"
-    detail: Hashable = None  # the value stored, or what the atomic commutes with; None for nothing
+    detail: Hashable = None  # the value stored, or what an atomic commutes with; None matches none
 
 
 READ = Touch("read")
@@ -55,11 +55,16 @@ def conflict(a: Touch, b: Touch) -> Kind | None:
     """What comes of two threads touching one scalar, with nothing to order them."""
     if a.kind != b.kind:
         return Kind.RACE
-    if a.kind == "store":
-        return None if a.detail == b.detail else Kind.RACE
-    if a.kind == "atomic" and (a.detail is None or a.detail != b.detail):
-        return Kind.SCHEDULE
-    return None
+    if a.kind == "read" or (a.detail is not None and a.detail == b.detail):
+        return None
+    return Kind.RACE if a.kind == "store" else Kind.SCHEDULE
+
+
+def _remember(touches: dict[Touch, Moment], touch: Touch, moment: Moment) -> None:
+    """Blocks run one after another, so the latest moment of each touch stands for the rest."""
+    known = touches.get(touch, moment)
+    place = _parting(known, moment)
+    touches[touch] = max(known, moment) if place is None else (*moment[:place], None)
 
 
 class Memory:
@@ -110,15 +115,19 @@ class Memory:
         return value
 
     def _touch(self, cell: Cell, now: Moment, touch: Touch) -> None:
-        """Blocks run one after another, so the latest moment of each touch stands for the rest."""
         if not self.watched:
             return
         earlier = self.touches.setdefault(cell, {})
-        for other, then in earlier.items():
-            if _parting(then, now) is not None and (kind := conflict(other, touch)):
+        for other, then in list(earlier.items()):
+            if (kind := conflict(other, touch)) is None:
+                continue
+            if _parting(then, now) is not None:
                 self.findings.add(kind, f"{other.kind} and {touch.kind} of {self.name}{list(cell)}")
-        place = _parting(earlier.get(touch, now), now)
-        earlier[touch] = now if place is None else (*now[:place], None)
+            elif other.kind == touch.kind and other.detail is not None:
+                # What is unordered with that touch is so with this one, and cannot agree with both.
+                # Forgetting its detail keeps a loop of stores from taking quadratic time.
+                _remember(earlier, Touch(other.kind), earlier.pop(other))
+        _remember(earlier, touch, now)
 
 
 def checked(index: int, size: int, name: str) -> int:

@@ -284,7 +284,8 @@ def _new_helper(scope: Scope) -> Signature:
     inner = scope.nested(terms=terms, checked=[], converged=barriers, results=results)
     inner.jumps = {"return": phase}
     levels = tuple(inner.any_level() for _ in range(draft.pick(1, 1, 2, 3)))
-    parameters = tuple(inner.variable(draft.stored_type(), level) for level in levels)
+    # A helper is refused if it gives no result and only changes its own copy of a record.
+    parameters = tuple(inner.variable(draft.stored_type(), x, bool(results)) for x in levels)
     looping = draft.fuel > 1 and draft.chance(0.4) and scope.trips * 2 <= draft.most_trips
     body = draft.pick(_for_loop, _while_loop)(inner) if looping else []
     body += [*block(inner, phase, late_jump="return"), Jump("return", _results(inner))]
