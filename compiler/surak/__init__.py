@@ -10,6 +10,7 @@ from surak.errors import (
     Mismatch,
     Refusal,
     VerificationError,
+    VerificationWarning,
 )
 from surak.lang.arrays import Array, Array2, Array3
 from surak.lang.functions import Const, func
@@ -90,9 +91,12 @@ from surak.lang.intrinsics import (
 )
 from surak.lang.records import record, variant
 from surak.lang.scalars import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from surak.prover.findings import Finding
+from surak.prover.report import VerifyReport
 from surak.runtime.check import CheckReport, check
 from surak.runtime.kernel import Kernel, kernel
 from surak.runtime.vector import Vector, dtype, vector
+from surak.runtime.verify import verify
 from surak.version import __version__
 
 __all__ = [
@@ -104,6 +108,7 @@ __all__ = [
     "Const",
     "DeviceInfo",
     "Error",
+    "Finding",
     "Kernel",
     "KernelFault",
     "LaunchError",
@@ -111,6 +116,8 @@ __all__ = [
     "Refusal",
     "Vector",
     "VerificationError",
+    "VerificationWarning",
+    "VerifyReport",
     "__version__",
     "acos",
     "asin",
@@ -204,4 +211,5 @@ __all__ = [
     "u64",
     "variant",
     "vector",
+    "verify",
 ]

@@ -70,6 +70,12 @@ class Mismatch(Error):
     __module__ = "surak"
 
 
+class VerificationWarning(UserWarning):
+    """A race could not be ruled out. The kernel runs, with its guards."""
+
+    __module__ = "surak"
+
+
 def _draw(marks: Sequence[Mark]) -> list[str]:
     lines: list[str] = []
     for index, (pos, label) in enumerate(marks):

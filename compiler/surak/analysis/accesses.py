@@ -34,6 +34,8 @@ def block_level_use(body: ir.Body) -> Pos | None:
         for expr in walk.subexpressions(*walk.operands(stmt)):
             if isinstance(expr, ir.Id) and expr.kind in BLOCK_LEVEL_IDS:
                 return expr.pos
+            if isinstance(expr, ir.Op) and expr.name == "agreed":
+                return expr.pos
     return None
 
 
@@ -52,3 +54,24 @@ def native_code(kernel: ir.Kernel) -> list[ir.Function]:
                 found[call.callee] = None
                 pending.append(call.callee.body)
     return list(found)
+
+
+def steering(kernel: ir.Kernel) -> set[ir.Var]:
+    """The variables that may bear on an index, a length, a check or the path of a thread."""
+    inputs: dict[ir.Var, list[ir.Expr]] = {}
+    pending: list[ir.Expr] = []
+    for stmt in walk.statements(kernel.requires + kernel.body):
+        if isinstance(stmt, ir.Access):
+            pending += stmt.index
+        elif isinstance(stmt, ir.Declare):
+            pending += [n for n in stmt.array.shape or () if not isinstance(n, int)]
+        elif isinstance(stmt, ir.If | ir.For | ir.Check):
+            pending += walk.operands(stmt)
+        elif (var := walk.target(stmt)) is not None:
+            inputs.setdefault(var, []).extend(walk.operands(stmt))
+    found: set[ir.Var] = set()
+    while pending:
+        for var in set(walk.variables(pending.pop())) - found:
+            found.add(var)
+            pending += inputs.get(var, ())
+    return found

@@ -7,22 +7,29 @@ from surak.errors import Mark, VerificationError
 from surak.ir import build, walk
 from surak.ir import nodes as ir
 
+SYNCS: tuple[type[ir.Barrier | ir.Subgroup], ...] = ir.Barrier, ir.Subgroup
+
 
 def check_barriers(kernel: ir.Kernel, block: ir.Dims, aliases: Mapping[ir.Array, ir.Array]) -> None:
     """Raise unless the analysis shows that no barrier or subgroup operation can diverge."""
-    changing = accesses.changing(kernel.body, aliases)
-    if walk.find(kernel.body, ir.Barrier):
-        _check(kernel.name, kernel.body, ir.Barrier, uniformity.block_group(block, changing))
-    if walk.find(kernel.body, ir.Subgroup):
-        body = _with_subgroup_ids(kernel.body) if block[1:] == (1, 1) else kernel.body
-        _check(kernel.name, body, ir.Subgroup, uniformity.subgroup(block, changing))
+    for kind in SYNCS:
+        if found := divergence(kernel, kind, block, aliases):
+            raise diverges(kernel.name, *found)
 
 
-def _check(kernel: str, body: ir.Body, kind: type[ir.Sync], group: uniformity.Group) -> None:
+def divergence(
+    kernel: ir.Kernel, kind: type[ir.Sync], block: ir.Dims, aliases: Mapping[ir.Array, ir.Array]
+) -> tuple[ir.Stmt, uniformity.Split] | None:
+    """The first statement of a kind that some threads may miss, and why."""
+    if not (stmts := walk.find(kernel.body, kind)):
+        return None
+    body, changing = kernel.body, accesses.changing(kernel.body, aliases)
+    group = (uniformity.block_group if kind is ir.Barrier else uniformity.subgroup)(block, changing)
+    if kind is ir.Subgroup and block[1:] == (1, 1):
+        body = _with_subgroup_ids(body)
     apart = uniformity.analyse(body, group).apart
-    for stmt in walk.find(body, kind):
-        if stmt in apart:
-            raise _diverges(kernel, stmt, apart[stmt])
+    pairs = zip(stmts, walk.find(body, kind), strict=True)
+    return next(((stmt, apart[same]) for stmt, same in pairs if same in apart), None)
 
 
 def _with_subgroup_ids(body: ir.Body) -> ir.Body:
@@ -46,7 +53,7 @@ def _with_subgroup_ids(body: ir.Body) -> ir.Body:
     return walk.map_expressions(body, recognise)
 
 
-def _diverges(kernel: str, stmt: ir.Stmt, split: uniformity.Split) -> VerificationError:
+def diverges(kernel: str, stmt: ir.Stmt, split: uniformity.Split) -> VerificationError:
     what, group = (
         ("barrier", "block") if isinstance(stmt, ir.Barrier) else ("subgroup operation", "subgroup")
     )

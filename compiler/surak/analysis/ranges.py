@@ -189,6 +189,8 @@ def _connective(name: str, parts: list[Claim]) -> Claim:
             return (Both if name == "and" else Either)(tuple(parts))
         case "not":
             return opposite(parts[0])
+        case "agreed":
+            return parts[0]
     return None
 
 

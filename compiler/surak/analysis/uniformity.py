@@ -37,6 +37,7 @@ class Group:
     id_shape: Callable[[ir.Id], Shape]
     changing: frozenset[ir.Array]  # arrays in which two threads may find one element different
     in_one_subgroup: bool
+    heeds_agreement: bool = True  # lanes do not, since those that are not running compute too
 
 
 def _own(id_: ir.Id) -> Varying:
@@ -68,7 +69,7 @@ def lane_group(axis: int | None) -> Group:
             return _own(id_) if axis is None else int(id_.axis == axis)
         return int(id_.kind == "lane_id")
 
-    return Group(id_shape, frozenset(), True)
+    return Group(id_shape, frozenset(), True, heeds_agreement=False)
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,8 @@ class _Analysis:
             return self._group.id_shape(expr)
         if not isinstance(expr, ir.Op):
             return 0
+        if expr.name == "agreed":
+            return 0 if self._group.heeds_agreement else self.shape(expr.args[0], state)
         shapes = [self.shape(arg, state) for arg in expr.args]
         stride = stride_of(expr, [s if isinstance(s, int) else None for s in shapes])
         return self._blame(shapes, expr.pos) if stride is None else stride

@@ -36,9 +36,9 @@ def run(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], subgroup_siz
     if geometry.threads > MAX_THREADS:
         cause = f"the interpreter runs at most {MAX_THREADS} threads in a launch"
         raise Refusal(cause, calling_line(), "Check a smaller launch.")
-    machine = _Machine(kernel, args)
+    machine = Machine(kernel, args)
     block_size = math.prod(geometry.block or (1,))
-    blocks, step = geometry.threads // block_size, _blocks_per_batch(kernel, block_size)
+    blocks, step = geometry.threads // block_size, blocks_per_batch(kernel, block_size)
     for first in range(0, blocks, step):
         machine.run(kernel.body, Batch(geometry, first, min(step, blocks - first), subgroup_size))
     return machine.most_summed
@@ -48,7 +48,7 @@ def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[An
     if not kernel.requires:
         return
     try:
-        _Machine(kernel, args).run(kernel.requires, Batch(geometry, 0, 1, 1), np.zeros(1, np.int64))
+        Machine(kernel, args).run(kernel.requires, Batch(geometry, 0, 1, 1), np.zeros(1, np.int64))
     except KernelFault as fault:
         marks = [
             (fault.marks[0][0], "this precondition"),
@@ -57,7 +57,7 @@ def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[An
         raise LaunchError(fault.cause, marks, fault.remedy) from None
 
 
-def _blocks_per_batch(kernel: ir.Kernel, block_size: int) -> int:
+def blocks_per_batch(kernel: ir.Kernel, block_size: int) -> int:
     arrays = [declaration.array for declaration in walk.find(kernel.body, ir.Declare)]
     elements = sum(
         math.prod(ir.fixed_shape(array) or (limits.SHARED_BYTES,))
@@ -74,7 +74,9 @@ def _union(parts: list[Indices]) -> Indices:
     return np.sort(np.concatenate(parts), kind="stable")
 
 
-class _Machine:
+class Machine:
+    finds_races = finds_unwritten = True
+
     def __init__(self, kernel: ir.Kernel, args: Sequence[Any]) -> None:
         self._name = kernel.name
         self._clock = Clock()
@@ -95,7 +97,7 @@ class _Machine:
         memories = {}
         for aliases in names.values():
             writer = next((array for array in aliases if array in written), None)
-            data, may_race = arrays[writer or aliases[0]], writer is not None
+            data, may_race = arrays[writer or aliases[0]], self.finds_races and writer is not None
             memory = Memory(
                 self._name, aliases[0].type, data, self._clock, may_race=may_race, fresh=False
             )
@@ -104,6 +106,7 @@ class _Machine:
 
     def run(self, body: ir.Body, batch: Batch, lanes: Indices | None = None) -> None:
         self._batch = batch
+        self._alive = np.ones(batch.size, bool)
         self._values: dict[ir.Var, Data] = dict(self._scalars)
         self._memories = dict(self._arguments)
         self._waiting: dict[ir.Label, list[Indices]] = {}
@@ -159,7 +162,12 @@ class _Machine:
                     self._waiting[stmt.label].append(lanes)
                     return _NOBODY
                 case _:
-                    self._effect(stmt, lanes)
+                    lanes = self._step(stmt, lanes)
+        return lanes
+
+    def _step(self, stmt: ir.Stmt, lanes: Indices) -> Indices:
+        """Run a statement that has an effect, and give the lanes that go on."""
+        self._effect(stmt, lanes)
         return lanes
 
     def _part(self, holds: Data, lanes: Indices) -> tuple[Indices, Indices]:
@@ -247,8 +255,9 @@ class _Machine:
                 n if isinstance(n, int) else int(self._value(n, lanes)) for n in array.shape or ()
             )
             data = np.zeros((copies, *shape), array.type.dtype)
+            may_race, fresh = is_shared and self.finds_races, self.finds_unwritten
             memory = Memory(
-                self._name, array.type, data, self._clock, may_race=is_shared, fresh=True
+                self._name, array.type, data, self._clock, may_race=may_race, fresh=fresh
             )
             self._memories[array] = memory
         elif not is_shared and (written := self._memories[array].written) is not None:
@@ -287,7 +296,7 @@ class _Machine:
         group_of = batch.block_of if level == "block" else batch.subgroup_of
         groups = group_of(batch.everyone)
         present = np.bincount(groups[lanes], minlength=groups[-1] + 1) != 0
-        if len(expected := batch.everyone[present[groups]]) != len(lanes):
+        if len(expected := batch.everyone[present[groups] & self._alive]) != len(lanes):
             absent = batch.name(batch.first_thread + np.setdiff1d(expected, lanes)[0])
             what = "barrier" if level == "block" else "subgroup operation"
             raise KernelFault(

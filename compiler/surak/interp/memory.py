@@ -113,6 +113,7 @@ class Memory:
 
     def _race(self, index: Index, stamps: Indices, race: Race) -> KernelFault:
         now = int(stamps[race.at])
+        self._clock.clash = now, race.earlier
         sides = [self._clock.explain(stamp) for stamp in (now, race.earlier)]
         marks = [
             (access.pos, f"{thread} {_VERBS[type(access)]} {_element(access, index, race.at)}")

@@ -29,6 +29,7 @@ class Clock:
     def __init__(self) -> None:
         self.accesses: list[Access] = []
         self.fences = Fences()
+        self.clash: tuple[int, int] | None = None  # the stamps of the race that was raised
 
     def start(self, batch: Batch) -> None:
         self.batch = batch
@@ -64,6 +65,11 @@ class Clock:
         return self.fences.any_acquired and self.fences.orders(
             self.batch, earlier & _THREAD, earlier >> 32, now & _THREAD
         )
+
+    @staticmethod
+    def read(stamp: int) -> tuple[int, int]:
+        """A stamp's time and its thread."""
+        return stamp >> 32, stamp & _THREAD
 
     def explain(self, stamp: int) -> tuple[Access, str]:
         return self.accesses[(stamp >> 32) - 1], self.batch.name(stamp & _THREAD)

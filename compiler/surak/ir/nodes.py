@@ -176,10 +176,14 @@ class Atomic:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Declare:
-    """Makes a local array afresh. A shared array is made once for its block, wherever this is."""
+    """Makes a local array afresh. A shared array is made once for its block, wherever this is.
+
+    It starts as zeros, unless no element is read before it is written.
+    """
 
     array: Array
     pos: Pos
+    zeroed: bool = True
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -192,12 +196,16 @@ class Call:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Check:
-    """Faults, with the message and its values, unless the condition holds."""
+    """Faults, with the message and its values, unless the condition holds.
+
+    One that is `proved` only informs range analysis, and is then dropped.
+    """
 
     condition: Expr
     message: Message
     values: tuple[Expr, ...]
     pos: Pos
+    proved: bool = False
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -95,6 +95,7 @@ OPS = _table(
     _S("rem", 2, INTEGERS, "the remainder of quot, given the same", level="target"),
     _S("shl_in", 2, INTEGERS, "a << b, given a count in range", level="target"),
     _S("shr_in", 2, INTEGERS, "a >> b, given a count in range", level="target"),
+    _S("agreed", 1, _BITS, "a, given that a block's threads agree on it here", level="target"),
     _S("to_int", 1, FLOATS, "truncated to an integer, given that it fits", "convert", "target"),
     _S("widen", 1, (I32, U32), "a cast to 64 bits, given 0 <= a < 2**31", "convert", "target"),
 )

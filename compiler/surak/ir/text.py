@@ -112,7 +112,9 @@ class _Printer:
             case ir.Atomic():
                 return f"atomic_{stmt.name}({self.element(stmt)}, {self.list(stmt.args)})"
             case ir.Declare():
-                return f"declare {self.declared(stmt.array)}"
+                return f"declare {self.declared(stmt.array)}{' unzeroed' * (not stmt.zeroed)}"
+            case ir.Check(proved=True):
+                return f"proved {self.expr(stmt.condition)}"
             case ir.Call():
                 return f"call {self.name(stmt.callee)}({self.list(stmt.args)})"
             case ir.Check():

@@ -1,9 +1,10 @@
 """What a launch fixes about a kernel before code is made for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from surak.ir.nodes import Array, Dims, Kernel
+from surak.ir.proof import NO_PROOF, Proof
 
 Layout = Literal["contiguous", "rows", "columns", "strided"]
 """C order with no gaps; no gaps along the last axis; none along the first; any strides."""
@@ -19,6 +20,7 @@ class Variant:
     block: Dims | None
     layouts: tuple[Layout, ...]
     same_as: tuple[int, ...]
+    proof: Proof = field(default=NO_PROOF, repr=False)  # it shows in the guarded kernel's text
 
     @classmethod
     def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":

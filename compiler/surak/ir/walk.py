@@ -43,6 +43,11 @@ def find(body: Iterable[Stmt], kind: type[S]) -> list[S]:
     return [stmt for stmt in statements(body) if isinstance(stmt, kind)]
 
 
+def numbered(body: Body) -> dict[Stmt, int]:
+    """A number for each statement, which is the same wherever the kernel's text is."""
+    return {stmt: number for number, stmt in enumerate(dict.fromkeys(statements(body)))}
+
+
 def operands(stmt: Stmt) -> list[Expr]:
     """The expressions that a statement evaluates itself, leaving out those of its bodies."""
     found: list[Expr] = []

@@ -1,5 +1,6 @@
 """Bounds guards: making them explicit, and moving them out of loops."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from surak.ir import build, messages, walk
@@ -7,19 +8,22 @@ from surak.ir import nodes as ir
 from surak.ir.types import Type
 
 
-def insert_guards(kernel: ir.Kernel) -> ir.Kernel:
+def insert_guards(
+    kernel: ir.Kernel, is_proved: Callable[[ir.Stmt, int], bool] = lambda access, axis: False
+) -> ir.Kernel:
     """Put a `Check` for each axis before each access. After this an access is taken to be safe."""
 
     def guard(stmt: ir.Stmt) -> list[ir.Stmt]:
         if not isinstance(stmt, ir.Access):
             return [stmt]
         axes = range(len(stmt.index))
-        return [*(_guard(stmt, axis, kernel.index_type) for axis in axes), stmt]
+        checks = (_guard(stmt, axis, kernel.index_type, is_proved(stmt, axis)) for axis in axes)
+        return [*checks, stmt]
 
     return replace(kernel, body=walk.map_body(kernel.body, guard))
 
 
-def _guard(access: ir.Access, axis: int, index_type: Type) -> ir.Check:
+def _guard(access: ir.Access, axis: int, index_type: Type, proved: bool) -> ir.Check:
     array, index = access.array, access.index[axis]
     if access.field is not None and axis >= array.rank:
         extent: ir.Expr = ir.Const(access.field.axes[axis - array.rank][0], index_type)
@@ -27,7 +31,7 @@ def _guard(access: ir.Access, axis: int, index_type: Type) -> ir.Check:
         extent = ir.length(array, axis, index_type, access.pos)
     inside = build.op("below", index, build.cast(extent, index.type))
     message = messages.bounds_message(access, axis, index, extent)
-    return ir.Check(inside, message, (index, extent), access.pos)
+    return ir.Check(inside, message, (index, extent), access.pos, proved)
 
 
 def hoist_checks(body: ir.Body) -> ir.Body:

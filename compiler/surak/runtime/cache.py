@@ -1,4 +1,4 @@
-"""The disk cache of compiled code.
+"""The disk cache of compiled code and of proofs.
 
 An entry is named by a digest of all that decides its code, the compiler's own source included, and
 holds a digest of itself. It appears by a rename, so readers see all of it or none, and no lock is
@@ -64,7 +64,7 @@ def _compiler_digest() -> bytes:
     """Tells apart two states of the compiler that carry the same version number."""
     digest = hashlib.sha256(__version__.encode())
     package = Path(__file__).parent.parent
-    for layer in ("ir", "analysis", "passes", "targets", "drivers"):
+    for layer in ("ir", "analysis", "passes", "prover", "targets", "drivers"):
         for path in sorted((package / layer).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.digest()

@@ -69,8 +69,8 @@ def _check(
     geometry = kernel[grid, block]._geometry
     compiled, spread = kernel._specialised(args)
     values, variant = compiled.bind(geometry, spread)
-    kernel._refuse_unproved(compiled)
-    program, code = compiled.program(device, variant), compiled.kernel
+    region = compiled.clear(device, variant, geometry, values)
+    program, code = compiled.program(device, variant, region), compiled.kernel
     expected, found = (_copies(code, variant, values, set(compiled.writes)) for _ in range(2))
     with limits.room_to_recurse():
         subgroup_size = registry.device(device).info().subgroup_size

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 from surak import debug, forking, interp, limits
 from surak.analysis import accesses, convergence
@@ -12,12 +13,18 @@ from surak.errors import LaunchError
 from surak.frontend import Captures, Options, compile_kernel
 from surak.frontend.parameters import Given
 from surak.ir.geometry import Geometry
+from surak.ir.proof import NO_PROOF, Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
 from surak.ir.wellformed import check_kernel
 from surak.lang.functions import Definition
 from surak.position import calling_line
+from surak.prover.launches import Bounds, Launches
 from surak.runtime import arguments, cache
+from surak.runtime.clearance import Clearance, Region
+from surak.runtime.proving import Prover
+
+Verify = Literal["default", "strict", "off"]
 
 
 @contextmanager
@@ -27,9 +34,15 @@ def compiling() -> Iterator[None]:
 
 
 class Compiled:
-    def __init__(self, definition: Definition, options: Options, given: tuple[Given, ...]) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        options: Options,
+        given: tuple[Given, ...],
+        verify: Verify = "off",
+    ) -> None:
         name = definition.function.__name__
-        self.given = given
+        self.given, self.verify = given, verify
         self.captures = Captures()
         with compiling(), debug.stage(name, "front end"):
             self.kernel = compile_kernel(definition, options, given, self.captures)
@@ -38,7 +51,8 @@ class Compiled:
         self.writes = accesses.writes(self.kernel.body)
         self._block_level = accesses.block_level_use(self.kernel.requires + self.kernel.body)
         self.uses_blocks = self._block_level is not None
-        self._programs: dict[tuple[str, Variant], Program] = {}
+        self._uses_subgroups = accesses.uses_subgroups(self.kernel.requires + self.kernel.body)
+        self._programs: dict[tuple[str, Variant, Proof], Program] = {}
 
     def bind(self, geometry: Geometry, args: Sequence[Any]) -> tuple[list[Any], Variant]:
         """Check a launch on the host, given its arguments as `arguments.spread` leaves them."""
@@ -55,17 +69,47 @@ class Compiled:
                 interp.check_preconditions(self.kernel, geometry, values)
         return values, variant
 
+    @forking.lazy
+    def prover(self) -> Prover:
+        with limits.room_to_recurse():
+            return Prover(self.kernel)
+
+    @forking.lazy
+    def clearance(self) -> Clearance:
+        return Clearance(self.prover, self.verify == "strict")
+
+    def launches(self, variant: Variant, device: str, within: tuple[Bounds, ...] = ()) -> Launches:
+        size = registry.device(device).info().subgroup_size if self._uses_subgroups else 1
+        return Launches(variant.block, variant.same_as, size, within)
+
+    def clear(
+        self, device: str, variant: Variant, geometry: Geometry, args: Sequence[Any]
+    ) -> Region | None:
+        """Raise unless the launch may run. Gives its proof, if the kernel is to have one."""
+        if self.verify == "off":
+            return None
+        kind = self.launches(variant, device)
+        if region := self.clearance.known(kind, geometry, args):
+            return region
+        with compiling():
+            return self.clearance.known(kind, geometry, args) or self.clearance.grant(
+                kind, geometry, args
+            )
+
     def check_barriers(self, variant: Variant) -> None:
-        if variant.block is not None:
+        """Without the solver, which has otherwise seen to it."""
+        if self.verify == "off" and variant.block is not None:
             with debug.stage(self.kernel.name, "barrier convergence"):
                 convergence.check_barriers(self.kernel, variant.block, variant.aliases(self.kernel))
 
-    def program(self, device: str, variant: Variant) -> Program:
-        key = device, variant
+    def program(self, device: str, variant: Variant, region: Region | None) -> Program:
+        proof = region.proof if region else NO_PROOF
+        key = device, variant, proof
         if key not in self._programs:
             with compiling():
                 if key not in self._programs:
                     self.check_barriers(variant)
                     load = registry.device(device).load
-                    self._programs[key] = load(self.kernel, variant, cache.cached)
+                    proved = replace(variant, proof=proof)
+                    self._programs[key] = load(self.kernel, proved, cache.cached)
         return self._programs[key]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn, overload
 from surak import forking
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo, Shortcut
-from surak.errors import CompileError, Error, LaunchError, VerificationError
+from surak.errors import CompileError, Error, LaunchError
 from surak.frontend import Options, parameters, source
 from surak.frontend.annotations import scalar_type
 from surak.ir.geometry import Geometry
@@ -16,11 +16,10 @@ from surak.ir.nodes import Dims
 from surak.ir.types import I32, I64
 from surak.lang.functions import Definition
 from surak.position import calling_line
-from surak.runtime import arguments, emit, generics, sizes
-from surak.runtime.compiled import Compiled, compiling
+from surak.runtime import arguments, clearance, emit, generics, sizes
+from surak.runtime.compiled import Compiled, Verify, compiling
 
 Size = int | Sequence[int]
-Verify = Literal["default", "strict", "off"]
 Overflow = Literal["wrap", "trap"]
 
 _RAW_NAME = os.environ.encodekey("SURAK_DEVICE")
@@ -38,6 +37,7 @@ class Kernel:
         self._definition = definition
         self._options = options
         self._verify = verify
+        self._has_warned = False
         self._versions: list[Compiled] = []  # the latest first
         self._launches: dict[object, Launch] = {}
         self._shortcuts: dict[tuple[object, Dims | None], tuple[Callable[[], bool], Shortcut]] = {}
@@ -70,7 +70,7 @@ class Kernel:
         """The kernel's code for a target, as text. A generic kernel needs `args` to go by."""
         try:
             compiled = self._annotated() if args is None else self._specialised(args)[0]
-            return emit.emit(compiled, target, sizes.block_dims(block))
+            return emit.emit(compiled, target, sizes.block_dims(block), sizes.rank(block))
         except Error as error:
             raise error.bare() from None
 
@@ -114,7 +114,7 @@ class Kernel:
         for version in self._versions:
             if version.given == given and version.captures.unchanged():
                 return version
-        version = Compiled(self._definition, self._options, given)
+        version = Compiled(self._definition, self._options, given, self._verify)
         self._versions = [version, *self._versions][:_REMEMBERED_VERSIONS]
         return version
 
@@ -122,21 +122,18 @@ class Kernel:
         device = registry.canonical(requested)
         compiled, spread = self._specialised(args)
         values, variant = compiled.bind(geometry, spread)
-        self._refuse_unproved(compiled)
-        if geometry.threads:
-            program = compiled.program(device, variant)
-            program.run(geometry, values)
-            if program.shortcut is not None and generics.is_checked_by_type(self._parameters):
-                key = requested, geometry.block
-                self._shortcuts[key] = compiled.captures.unchanged, program.shortcut
-
-    def _refuse_unproved(self, compiled: Compiled) -> None:
-        if self._verify == "strict":
-            raise VerificationError(
-                f"{self.__name__} asks for proofs, and this version of Surak has no prover",
-                compiled.kernel.pos,
-                'Leave out verify="strict": the kernel then runs with every guard.',
-            )
+        if not geometry.threads:
+            return
+        region = compiled.clear(device, variant, geometry, values)
+        if region and region.possible_race and not self._has_warned:
+            clearance.warn(region.possible_race)
+            self._has_warned = True
+        program = compiled.program(device, variant, region)
+        program.run(geometry, values)
+        if (shortcut := program.shortcut) and generics.is_checked_by_type(self._parameters):
+            if region and not region.compiled_in:
+                shortcut = compiled.clearance.guarding(shortcut, geometry, values)
+            self._shortcuts[requested, geometry.block] = compiled.captures.unchanged, shortcut
 
 
 class Launch:

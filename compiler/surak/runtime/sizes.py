@@ -46,6 +46,10 @@ def _dims(what: str, given: Any, least: int) -> Dims:
     return x, y, z
 
 
+def rank(given: Any) -> int:
+    return len(given) if isinstance(given, tuple | list) else 1
+
+
 def block_dims(block: Any) -> Dims:
     dims = _dims("block", block, 1)
     if math.prod(dims) > limits.BLOCK_THREADS:

@@ -250,6 +250,7 @@ OPERATIONS: dict[str, Meaning] = {
     "sub_overflows": partial(overflows, "sub"),
     "mul_overflows": partial(overflows, "mul"),
     "below": below,
+    "agreed": lambda p, t, a: a,
     "quot": lambda p, t, a, b: p.div(t, a, b),
     "rem": lambda p, t, a, b: p.rem(t, a, b),
     "shl_in": lambda p, t, a, b: p.shl(t, a, b),

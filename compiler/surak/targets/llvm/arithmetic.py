@@ -59,6 +59,8 @@ def _guess(lanes: Lanes, expr: ir.Op, args: list[Value], assume: Assume) -> Valu
 
 def _apply(lanes: Lanes, expr: ir.Op, args: Sequence[Value]) -> Value:
     name, source = expr.name, args[0].type
+    if name == "agreed":
+        return args[0]
     if name == "select":
         return lanes.select(*args)
     if source is BOOL and name in ("and", "or"):

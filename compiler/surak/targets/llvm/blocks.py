@@ -89,13 +89,13 @@ class BlockRunner:
 
     def run(self, scratch: Scratch) -> None:
         """Run the blocks from %begin to below %end."""
-        b, arrays = self._b, [d.array for d in walk.find(self._phases.body, ir.Declare)]
-        self._find_room(scratch, arrays)
+        b, declared = self._b, walk.find(self._phases.body, ir.Declare)
+        self._find_room(scratch, [declaration.array for declaration in declared])
         with b.count("%begin", "%end", unroll=False) as number:
             self._find_block(number)
-            for array in arrays:
-                if array.space == "shared":
-                    effects.clear(self._frame, array, FULL)
+            for declaration in declared:
+                if declaration.array.space == "shared" and declaration.zeroed:
+                    effects.clear(self._frame, declaration.array, FULL)
             self._block_level(self._phases.body)
 
     def _find_block(self, number: str) -> None:

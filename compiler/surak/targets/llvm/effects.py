@@ -27,7 +27,7 @@ def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value)
         frame.lanes.b.do("fence seq_cst")  # one worker runs a block in order, and needs no fence
     elif isinstance(stmt, ir.Print):
         frame.print(stmt.message, operands, mask)
-    elif isinstance(stmt, ir.Declare) and stmt.array.space == "local":
+    elif isinstance(stmt, ir.Declare) and stmt.array.space == "local" and stmt.zeroed:
         clear(frame, stmt.array, mask)
     return None
 

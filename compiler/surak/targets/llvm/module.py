@@ -7,7 +7,7 @@ from surak.ir import walk
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant, array_params
 from surak.passes import pipeline
-from surak.passes.guards import insert_guards
+from surak.passes.proved import guard_unproved
 from surak.targets.llvm import abi, blocks, rows
 from surak.targets.llvm.arrays import Arguments, Scratch
 from surak.targets.llvm.builder import Builder, Module
@@ -23,7 +23,7 @@ class Source:
     """Making one costs little: enough to look its code up in the cache, and to read its faults."""
 
     def __init__(self, kernel: ir.Kernel, variant: Variant, machine: Machine) -> None:
-        self.kernel = insert_guards(kernel)
+        self.kernel = guard_unproved(kernel, variant.proof)
         self.variant = variant
         self.machine = machine
         every = list(walk.statements(self.kernel.requires + self.kernel.body))

@@ -1,0 +1,23 @@
+"""Bounds and faults: whether a thread can fail a check."""
+
+from collections.abc import Iterator
+
+from surak.ir import nodes as ir
+from surak.prover.judge import Danger, Judge
+from surak.prover.outcome import Property
+from surak.prover.trace.events import Guard
+
+
+def dangers(judge: Judge) -> Iterator[Danger]:
+    """The checks that may fail. Each may assume the earlier ones, which stay unless proved."""
+    doubted: set[tuple[ir.Stmt, int]] = set()
+    for guard in judge.trace.events:
+        if not isinstance(guard, Guard) or (guard.stmt, guard.axis) in doubted:
+            continue
+        kind: Property = "faults" if isinstance(guard.stmt, ir.Check) else "bounds"
+        danger = Danger(kind, (guard.stmt,), guard.path, ~guard.holds, [(guard, None)], guard.axis)
+        if judge.clears(danger):
+            judge.knowledge.proved.add(guard)
+        else:
+            doubted.add((guard.stmt, guard.axis))
+            yield danger

@@ -1,0 +1,48 @@
+"""Deciding whether something bad can happen, with more and more of what is known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from surak.ir import nodes as ir
+from surak.prover import conditions
+from surak.prover.knowledge import Knowledge, Side
+from surak.prover.logic.terms import FALSE, Term
+from surak.prover.outcome import Property
+
+
+@dataclass(frozen=True)
+class Danger:
+    """It happens if the threads get where they are (`reached`) and there it `goes_wrong`."""
+
+    property: Property
+    stmts: tuple[ir.Stmt, ...]
+    reached: Term
+    goes_wrong: Term
+    sides: Sequence[Side]
+    axis: int = 0
+
+
+class Judge:
+    """Given the sizes of one launch, it may narrow its proof to launches that are like that one."""
+
+    def __init__(self, knowledge: Knowledge, sample: Mapping[str, int] | None) -> None:
+        self.knowledge, self.trace, self.solver = knowledge, knowledge.trace, knowledge.solver
+        self._sample = sample
+
+    def formula(self, danger: Danger, *, details: bool = True) -> Term:
+        happens = danger.reached & danger.goes_wrong
+        if happens is FALSE:
+            return FALSE
+        return self.knowledge.with_facts(happens, danger.sides, details=details)
+
+    def plainly_clears(self, danger: Danger) -> bool:
+        return self.solver.rules_out(self.formula(danger, details=False))
+
+    def clears(self, danger: Danger) -> bool:
+        if self.plainly_clears(danger) or self.solver.rules_out(formula := self.formula(danger)):
+            return True
+        if self._sample is None:
+            return False
+        found = conditions.sufficient(formula, danger.goes_wrong, self.knowledge, self._sample)
+        self.knowledge.conditions += found
+        return bool(found)

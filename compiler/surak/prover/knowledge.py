@@ -1,0 +1,116 @@
+"""What may be assumed at an event, and the guessed invariants that earn their place among it."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from surak.prover.logic.rewriting import Rewrite, subterms
+from surak.prover.logic.solver import Solver
+from surak.prover.logic.terms import Term, all_of, any_of, implies
+from surak.prover.trace.events import Event, Fact, Guard, Guess
+from surak.prover.trace.whole import Trace
+
+_MOST_CHECKS = 12  # that the thread has passed, the latest first
+
+Side = tuple[Event, Rewrite | None]
+"""Where a thread is, and how its terms are renamed if it is not the traced one."""
+
+
+class Knowledge:
+    def __init__(self, trace: Trace, solver: Solver) -> None:
+        self.trace, self.solver = trace, solver
+        self.other = trace.twin()
+        self.conditions: list[Term] = []  # on the sizes, beyond the preconditions
+        self.proved: set[Guard] = set()
+        facts = [event for event in trace.events if isinstance(event, Fact)]
+        self._checks = [fact for fact in reversed(facts) if isinstance(fact.source, Guard)]
+        self._loops = [fact for fact in facts if not isinstance(fact.source, Guard)]
+        self._sound: dict[Guess, bool] = {}
+        self._on_trial: dict[Guess, None] | None = None
+
+    def with_facts(self, formula: Term, sides: Sequence[Side], *, details: bool) -> Term:
+        """A formula, and what is known where its threads are that may bear on it."""
+        names = {name.rstrip("'") for name in formula.names}
+        for event, rename in sides:
+            known = all_of(
+                [*self._checks_at(event, names), *self.loop_facts_at(event, names, details=details)]
+            )
+            formula &= rename(known) if rename else known
+        return self.with_launch(formula)
+
+    def with_launch(self, formula: Term) -> Term:
+        grid = self.trace.grid
+        pairs = zip(grid.block, grid.ranges, strict=True)
+        ranges = [(at.data, inside) for at, inside in pairs if not at.is_constant]
+        formula = all_of(
+            [
+                formula,
+                *(inside for name, inside in ranges if name in formula.names),
+                *(self.other(inside) for name, inside in ranges if f"{name}'" in formula.names),
+            ]
+        )
+        formula = all_of(
+            [formula, *_connected([*self.trace.given, *self.conditions], formula.names)]
+        )
+        if any(term.kind == "product" for term in subterms([formula])):
+            formula = all_of(
+                [formula, *(limit for limit in grid.limits if len(limit.names & formula.names) > 1)]
+            )
+        return formula
+
+    def _checks_at(self, event: Event, names: set[str]) -> list[Term]:
+        """Those that were proved follow from the rest, and are left out."""
+        passed = (f for f in self._checks if f.source not in self.proved and f.is_known_at(event))
+        useful = (fact for fact in passed if not names.isdisjoint(fact.holds.names))
+        return [implies(fact.path, fact.holds) for fact in itertools.islice(useful, _MOST_CHECKS)]
+
+    def loop_facts_at(
+        self, event: Event, names: Iterable[str], *, details: bool, besides: Sequence[Fact] = ()
+    ) -> list[Term]:
+        wanted, found = set(names), list[Fact]()
+        pending = [fact for fact in self._loops if fact.is_known_at(event)] + list(besides)
+        pending = [fact for fact in pending if details or not fact.is_detail]
+        while fresh := [fact for fact in pending if not wanted.isdisjoint(fact.about)]:
+            pending = [fact for fact in pending if wanted.isdisjoint(fact.about)]
+            self._settle([fact.source for fact in fresh if isinstance(fact.source, Guess)])
+            fresh = [f for f in fresh if not isinstance(f.source, Guess) or self._sound[f.source]]
+            wanted.update(*(fact.holds.names for fact in fresh))
+            found += fresh
+        return [implies(fact.path, fact.holds) for fact in found]
+
+    def _settle(self, guesses: list[Guess]) -> None:
+        """Assume them all, and drop each that an iteration may break, until the rest stand."""
+        fresh = dict.fromkeys(guess for guess in guesses if guess not in self._sound)
+        self._sound.update(dict.fromkeys(fresh, True))
+        if self._on_trial is not None:
+            self._on_trial.update(fresh)
+        elif fresh:
+            self._on_trial = fresh
+            while self._try_all(fresh):
+                pass
+            self._on_trial = None
+
+    def _try_all(self, on_trial: dict[Guess, None]) -> bool:
+        """Whether anything changed: a guess fell, or another was needed."""
+        before, loops = len(on_trial), dict[object, list[Guess]]()
+        for guess in filter(self._sound.__getitem__, on_trial):
+            loops.setdefault(guess.nest, []).append(guess)
+        fallen = [self._drop_broken(guesses) for guesses in loops.values()]
+        return any(fallen) or len(on_trial) > before
+
+    def _drop_broken(self, guesses: list[Guess]) -> bool:
+        breaks = guesses[0].path & any_of(~guess.holds for guess in guesses)
+        answer = self.solver.ask(self.with_facts(breaks, [(guesses[0], None)], details=False))
+        if answer.status == "impossible":
+            return False
+        broken = [guess for guess in guesses if not answer.model.believed(guess.holds)]
+        self._sound.update(dict.fromkeys(broken or guesses, False))
+        return True
+
+
+def _connected(conditions: list[Term], names: frozenset[str]) -> list[Term]:
+    """Those that share a name with the given ones, or with each other in turn."""
+    found: list[Term] = []
+    while fresh := [c for c in conditions if not names.isdisjoint(c.names) and c not in found]:
+        found += fresh
+        names = names.union(*(condition.names for condition in fresh))
+    return found

@@ -1,0 +1,116 @@
+"""Races: whether two threads can touch one scalar with nothing to order them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from surak.ir import nodes as ir
+from surak.prover.judge import Danger, Judge
+from surak.prover.logic.rewriting import Rewrite
+from surak.prover.logic.terms import FALSE, TRUE, Term, all_equal, equal, total
+from surak.prover.trace import since
+from surak.prover.trace.events import Touch, changed_since
+from surak.prover.trace.grid import Grid
+from surak.prover.trace.walker import TooLarge
+
+_MOST_PAIRS = 40_000
+_MOST_DOUBTS = 8
+
+
+class Races:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._grid = judge, judge.trace.grid
+        self._anywhere = judge.knowledge.other
+        self._in_block = judge.trace.twin(shared=tuple(self._grid.block))
+        self.leans_on_barriers = False
+
+    def dangers(self) -> Iterator[Danger]:
+        """The pairs that may race. A few are enough, as no guard depends on the rest."""
+        doubted: set[tuple[ir.Stmt, ...]] = set()
+        for writer, other in self._pairs():
+            if len(doubted) == _MOST_DOUBTS:
+                return
+            if (writer.stmt, other.stmt) not in doubted and (danger := self._race(writer, other)):
+                doubted.add(danger.stmts)
+                yield danger
+
+    def _pairs(self) -> Iterator[tuple[Touch, Touch]]:
+        arrays: dict[ir.Array, list[Touch]] = {}
+        for event in self._judge.trace.events:
+            if isinstance(event, Touch) and event.memory.array.space != "local":
+                arrays.setdefault(event.memory.array, []).append(event)
+        count = 0
+        for touches in arrays.values():
+            loads = [touch for touch in touches if isinstance(touch.stmt, ir.Load)]
+            writers = [touch for touch in touches if not isinstance(touch.stmt, ir.Load)]
+            for number, writer in enumerate(writers):
+                for other in (*writers[number:], *loads):
+                    if self._may_meet(writer, other):
+                        if (count := count + 1) > _MOST_PAIRS:
+                            raise TooLarge
+                        yield writer, other
+
+    def _may_meet(self, a: Touch, b: Touch) -> bool:
+        """A quick first look, since pairs are many."""
+        if isinstance(a.stmt, ir.Atomic) and isinstance(b.stmt, ir.Atomic):
+            return False
+        rank = a.memory.array.rank
+        if any(
+            x.high < y.low or y.high < x.low for x, y in zip(a.index[:rank], b.index, strict=False)
+        ):
+            return False
+        if a.memory.array.space == "global" and not all(at.is_constant for at in self._grid.block):
+            return True
+        met = not {key[0] for key in a.since[0]}.isdisjoint(key[0] for key in b.since[0])
+        self.leans_on_barriers |= not met
+        return met
+
+    def _race(self, a: Touch, b: Touch) -> Danger | None:
+        other = self._in_block if a.memory.array.space == "shared" else self._anywhere
+        clash = _overlap(a, b, other)
+        clash = clash if clash is FALSE else clash & self._unordered(a, b, other)
+        if clash is FALSE:
+            return None
+        reached = a.path & a.inside & other(b.path & b.inside)
+        danger = Danger("races", (a.stmt, b.stmt), reached, clash, [(a, None), (b, other)])
+        if (
+            a.stored is not None
+            and b.stored is not None
+            and ir.element_type(a.stmt) is ir.element_type(b.stmt)
+        ):
+            if self._judge.plainly_clears(danger):
+                return None
+            is_harmless = equal(a.stored, other(b.stored)) & equal(_offset(a), other(_offset(b)))
+            danger = replace(danger, goes_wrong=clash & ~is_harmless)
+        return None if self._judge.clears(danger) else danger
+
+    def _unordered(self, a: Touch, b: Touch, other: Rewrite) -> Term:
+        grid = self._grid
+        same_block, same_place = (all_equal(at, map(other, at)) for at in (grid.block, grid.thread))
+        at_once = unseparated(grid, a, b, other)
+        self.leans_on_barriers |= at_once is not TRUE
+        return ~same_block | (~same_place & at_once)
+
+
+def unseparated(grid: Grid, a: Touch, b: Touch, other: Rewrite) -> Term:
+    """For two threads of a block: true if no barrier that orders them comes between a and b."""
+    levels = zip(a.since, b.since, strict=True)
+    in_block, *in_subgroup = (since.may_be_same(x, changed_since(y, other)) for x, y in levels)
+    if not in_subgroup:
+        return in_block
+    return in_block & (in_subgroup[0] | ~equal(grid.subgroup, other(grid.subgroup)))
+
+
+def _offset(touch: Touch) -> Term:
+    """In bytes, within the element."""
+    field, inner = touch.stmt.field, touch.index[touch.memory.array.rank :]
+    strides = [stride for _, stride in field.axes] if field else []
+    return total(field.offset if field else 0, zip(inner, strides, strict=True))
+
+
+def _overlap(a: Touch, b: Touch, other: Rewrite) -> Term:
+    rank, first, second = a.memory.array.rank, _offset(a), other(_offset(b))
+    ends = (at + ir.element_type(touch.stmt).size for at, touch in ((first, a), (second, b)))
+    shares_a_byte = (second < next(ends)) & (first < next(ends))
+    if shares_a_byte is FALSE:
+        return FALSE
+    return shares_a_byte & all_equal(a.index[:rank], map(other, b.index[:rank]))

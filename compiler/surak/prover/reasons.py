@@ -1,0 +1,45 @@
+"""Why something was not proved, in a user's words."""
+
+from collections.abc import Collection
+
+from surak.ir import nodes as ir
+from surak.ir import walk
+from surak.prover.judge import Danger, Judge
+
+TOO_LARGE = "the kernel is larger than the prover follows"
+LEANS_ON_BARRIERS = "the proof would rest on the barriers, which are not proved to converge"
+
+_BY_NAME = {
+    "float:": "it depends on float arithmetic, which the prover does not follow",
+    "value:": "it depends on a value that a loop carries, and no invariant was found for it",
+    "subgroup:": "it depends on the result of a subgroup operation",
+    "native:": "it depends on native code",
+    "operation:": "it depends on an operation that the prover does not follow",
+    "deep:": "it depends on a longer computation than the prover follows",
+}
+
+
+def why(
+    kernel: ir.Kernel, danger: Danger, judge: Judge, leaning: Collection[ir.Stmt]
+) -> tuple[str, bool]:
+    """The reason, and whether what the arrays hold may decide the matter."""
+    loads, names = judge.trace.grid.loads, danger.goes_wrong.names | danger.reached.names
+    on_data = any(name in loads or name.startswith(("value:", "trips:")) for name in names)
+    if danger.property == "init" and danger.stmts[0] in leaning:
+        return (
+            "another thread's store counts only if the barriers and its checks are proved",
+            on_data,
+        )
+    if danger.property == "races" and walk.find(kernel.body, ir.Fence):
+        return "the prover does not follow the order that fences and atomics make", True
+    if judge.solver.ask(judge.formula(danger)).status == "undecided":
+        return "the solver ran out of its budget", on_data
+    for part in (danger.goes_wrong, danger.reached):
+        if arrays := sorted({loads[name][0].name for name in part.names if name in loads}):
+            return f"it depends on what {' and '.join(f'`{a}`' for a in arrays)} may hold", on_data
+        for start, reason in _BY_NAME.items():
+            if any(name.startswith(start) for name in part.names):
+                return reason, on_data or start == "float:"
+    if danger.property == "init":
+        return "no earlier store was found that surely wrote the element", on_data
+    return "the solver could not rule it out, and no run that shows it was found", on_data
