@@ -80,9 +80,12 @@ def trap_reduction(setup: Setup) -> Trial:
 
 
 def lookup_kernel(*, dropped: bool, scattered: bool) -> sk.Kernel:
-    """With the precondition, range analysis drops every bounds check. Without it, none."""
+    """With the precondition, range analysis drops every bounds check. Without it, none.
 
-    @sk.kernel
+    A proof would drop them either way, so there is none.
+    """
+
+    @sk.kernel(verify="off")
     def lookup(table: Array[f32], keys: Array[i32], out: Array[f32]) -> None:
         assert not dropped or (len(table) == TABLE and len(keys) == len(out) == sk.global_dim.x)
         i = sk.global_idx.x

@@ -57,6 +57,6 @@ def warm_cache(setup: Setup) -> Trial:
 
 WORKLOADS = [
     Workload("warm-launch", warm_launch, NUMBA, target=0.5, unit="launch"),
-    Workload("first-launch-cold", cold_cache, NUMBA, target=4),
+    Workload("first-launch-cold", cold_cache, NUMBA, target=2),
     Workload("first-launch-cached", warm_cache, NUMBA),
 ]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import surak
 from surak.cli.loading import BadInput, load_kernel
+from surak.cli.verify import run_verify
 
 _REPORT_VERSION = 1
 
@@ -39,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"surak {surak.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    demo = commands.add_parser("demo", help="run, check and time some real kernels")
+    demo = commands.add_parser("demo", help="run, prove and time some real kernels")
     demo.add_argument("--output", type=Path, default=Path("mandelbrot.png"), metavar="PNG")
     demo.add_argument("--device", help="where to run them (default: SURAK_DEVICE, or cpu)")
     demo.set_defaults(run=_demo)
@@ -47,6 +48,15 @@ def _parser() -> argparse.ArgumentParser:
     devices = commands.add_parser("devices", help="list the devices of this machine")
     devices.add_argument("--json", action="store_true")
     devices.set_defaults(run=_devices)
+
+    verify = commands.add_parser("verify", help="prove kernels safe for all launches, or refute it")
+    verify.add_argument("kernels", metavar="FILE[:KERNEL]", help="a Python file, which is imported")
+    verify.add_argument(
+        "--block", type=_sizes, metavar="X[,Y[,Z]]", help="256, 16,16 or 8,8,4 by the ids it uses"
+    )
+    verify.add_argument("--device", help="whose subgroup size to take (default: cpu's)")
+    verify.add_argument("--json", action="store_true")
+    verify.set_defaults(run=_verify)
 
     emit = commands.add_parser("emit", help="print a kernel's code")
     emit.add_argument("kernel", metavar="FILE:KERNEL", help="a Python file, which is imported")
@@ -84,6 +94,10 @@ def _devices(options: argparse.Namespace) -> int:
             f"{device.name:8}{floats:9}subgroups of {device.subgroup_size:<4}{device.description}"
         )
     return 0
+
+
+def _verify(options: argparse.Namespace) -> int:
+    return run_verify(options.kernels, options.block, options.device, options.json)
 
 
 def _emit(options: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""`surak demo`: real kernels, run, held against the interpreter, timed, and caught out."""
+"""`surak demo`: real kernels, run, held against the interpreter, timed, proved and refuted."""
 
 import time
 from collections.abc import Callable
@@ -23,20 +23,21 @@ def run_demo(output: Path, requested: str | None) -> int:
     )
     _mandelbrot(console, device, output)
     agrees = _reduction(console, device)
-    x = np.arange(kernels.BLOCK, dtype=np.float32)
+    proved = _proof(console, device)
+    x = np.ones(kernels.BLOCK, np.float32)
     caught = [
         _catch(
             console,
-            "3. A missing barrier, which sk.check finds",
-            lambda: sk.check(kernels.reverse_without_barrier, 1, kernels.BLOCK, x, device=device),
+            "4. A counterexample: the same sum without one barrier, refused before it runs",
+            lambda: kernels.sum_without_barrier[1, kernels.BLOCK](x, x[:1].copy(), device=device),
         ),
         _catch(
             console,
-            "4. A barrier that some threads skip, which is refused before anything runs",
+            "5. A barrier that some threads skip",
             lambda: kernels.return_before_barrier[1, kernels.BLOCK](x[:200], device=device),
         ),
     ]
-    return 0 if agrees and all(caught) else 1
+    return 0 if agrees and proved and all(caught) else 1
 
 
 def _milliseconds(action: Callable[[], object]) -> float:
@@ -48,7 +49,9 @@ def _milliseconds(action: Callable[[], object]) -> float:
 def _report_times(console: Console, launch: Callable[[], object]) -> None:
     first = _milliseconds(launch)
     best = min(_milliseconds(launch) for _ in range(3))
-    console.print(f"   {best:.1f} ms a launch ({first:.0f} ms for the first, which loads the code)")
+    console.print(
+        f"   {best:.1f} ms a launch ({first:.0f} ms for the first, which proves and compiles it)"
+    )
 
 
 def _indented(console: Console, text: object, style: str) -> None:
@@ -85,11 +88,18 @@ def _reduction(console: Console, device: str) -> bool:
     return bool(np.isclose(total, expected, rtol=1e-6))
 
 
+def _proof(console: Console, device: str) -> bool:
+    console.print("\n3. A proof of that sum, for every grid and every length", style="bold")
+    report = sk.verify(kernels.block_sum, block=kernels.BLOCK, device=device)
+    _indented(console, report, "green" if report.proved else "red")
+    return report.proved
+
+
 def _catch(console: Console, title: str, action: Callable[[], object]) -> bool:
     console.print(f"\n{title}", style="bold")
     try:
         action()
-    except (sk.KernelFault, sk.VerificationError) as error:
+    except sk.VerificationError as error:
         _indented(console, f"{type(error).__name__}: {error}", "yellow")
         return True
     console.print("   The bug was NOT caught.", style="red")

@@ -45,11 +45,18 @@ def block_sum(x: Array[f32], out: Array[f32]) -> None:
 
 
 @sk.kernel
-def reverse_without_barrier(x: Array[f32]) -> None:
+def sum_without_barrier(x: Array[f32], out: Array[f32]) -> None:
     tile = sk.shared(f32, BLOCK)
     t = sk.thread_idx.x
     tile[t] = x[t]
-    x[t] = tile[BLOCK - 1 - t]
+    sk.barrier()
+    step = BLOCK // 2
+    while step > 0:
+        if t < step:
+            tile[t] += tile[t + step]
+        step //= 2
+    if t == 0:
+        out[0] = tile[0]
 
 
 @sk.kernel

@@ -1,4 +1,4 @@
-"""Finding the kernel that FILE:KERNEL names."""
+"""Finding the kernels that FILE or FILE:KERNEL names."""
 
 import contextlib
 import importlib.machinery
@@ -30,6 +30,19 @@ def load_kernel(reference: str) -> surak.Kernel:
     raise BadInput(
         f"{file} has no kernel `{name}`; its kernels are: {', '.join(kernels) or 'none'}"
     )
+
+
+def load_kernels(reference: str) -> dict[str, surak.Kernel]:
+    """The one that FILE:KERNEL names, or all that FILE defines at its top level."""
+    if ":" in reference and not os.path.isfile(reference):
+        return {reference.rpartition(":")[2]: load_kernel(reference)}
+    module = _import(Path(reference))
+    kernels = (value for value in vars(module).values() if isinstance(value, surak.Kernel))
+    names = {id(value): name for name, value in reversed(vars(module).items())}
+    found = {names[id(k)]: k for k in kernels if k.__module__ == module.__name__}
+    if not found:
+        raise BadInput(f"{reference} defines no kernel; mark one with @sk.kernel")
+    return found
 
 
 def _import(path: Path) -> ModuleType:

@@ -18,6 +18,7 @@ from surak.ir.types import SCALARS
 from surak.prover import launches, polynomials
 from surak.prover.launches import Launches
 from surak.prover.outcome import Doubt, Witness
+from surak.prover.steering import steering_variables
 
 _MOST_FILLED = 1 << 22  # a larger array is left as zeros, which cost nothing until touched
 _SMALL_LAUNCH = 1 << 16
@@ -104,7 +105,7 @@ def launch_text(geometry: Geometry) -> str:
 
 
 def _size_texts(kernel: ir.Kernel, args: Sequence[Any]) -> Iterator[str]:
-    steering = accesses.steering(kernel)
+    steering = steering_variables(kernel)
     for param, arg in zip(kernel.params, args, strict=True):
         if isinstance(param, ir.Array) and param.rank > 1:
             yield f"{param.name}.shape={arg.shape}"

@@ -98,7 +98,7 @@ class Kernel:
                 raise CompileError(
                     f"the type of `{parameter.name}` is not known without an argument for it",
                     parameter.pos,
-                    "Annotate it, as in Array[f32], or give `emit` examples with args=.",
+                    "Annotate it, as in Array[f32], or give example arguments with args=.",
                 )
             given.append(kind)
         return self._version(tuple(given))

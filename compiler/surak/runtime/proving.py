@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from surak import debug
-from surak.analysis import accesses
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.proof import Proof
@@ -18,6 +17,7 @@ from surak.prover import findings, launches, polynomials, staging
 from surak.prover.findings import Finding
 from surak.prover.launches import Launches
 from surak.prover.outcome import Outcome, Request
+from surak.prover.steering import steering_variables
 from surak.runtime import cache
 
 
@@ -25,7 +25,7 @@ class Prover:
     def __init__(self, kernel: ir.Kernel) -> None:
         self.kernel, self.sizes = kernel, launches.sizes(kernel)
         self._text = kernel_text(kernel)
-        steering = accesses.steering(kernel)
+        steering = steering_variables(kernel)
         self.telling = {
             name: size
             for name, size in self.sizes.items()

@@ -25,6 +25,7 @@ from surak.prover.logic.terms import (
     number,
     zero,
 )
+from surak.prover.steering import steering_variables
 from surak.prover.trace import arithmetic, floats, loops, since
 from surak.prover.trace.events import (
     Event,
@@ -72,7 +73,7 @@ class Walker:
         self.grid, self.record, self.nest = grid, Record(), Nest()
         self.steps = 0
         self.own = {at.data: at for at in (*grid.block, *grid.thread) if not at.is_constant}
-        self.steering = accesses.steering(kernel)
+        self.steering = steering_variables(kernel)
         self.unrolls: dict[ir.Stmt, bool] = {}
         self._index_type, self._trust, self._given = (
             kernel.index_type,
