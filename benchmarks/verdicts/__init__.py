@@ -1,0 +1,1 @@
+"""The prover held against kernels whose truth is known: is it right, decisive and quick?"""
