@@ -1,6 +1,7 @@
 """One attempt to prove the five properties of a kernel, for some launches."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from surak.analysis import convergence
 from surak.errors import VerificationError
@@ -17,8 +18,8 @@ from surak.prover.races import Races
 from surak.prover.trace import whole
 from surak.prover.trace.walker import TooLarge, Trust
 
-_STEPS_TO_PROVE = 14_000_000
-_STEPS_TO_GENERALISE = 5_000_000  # a launch can still be proved by itself
+_STEPS_TO_PROVE = 4_000_000  # for each of guards, barriers, init and races, and what is left over
+_STEPS_TO_GENERALISE = 1_500_000  # likewise; a launch can still be proved by itself
 _STEPS_TO_EXPLAIN = 3_000_000
 _WITNESSES = 3  # for each property
 
@@ -51,7 +52,8 @@ def _nothing_proved(converges: bool) -> Outcome:
 class _Attempt:
     def __init__(self, kernel: ir.Kernel, request: Request, trust: Trust) -> None:
         self._kernel, self._request = kernel, request
-        self._solver = Solver(_STEPS_TO_PROVE if request.sample is None else _STEPS_TO_GENERALISE)
+        self._share = _STEPS_TO_PROVE if request.sample is None else _STEPS_TO_GENERALISE
+        self._solver = Solver(self._share)
         self._trace = whole.follow(kernel, request.launches, trust)
         sample = None if request.sample is None else dict(request.sample)
         self._judge = Judge(Knowledge(self._trace, self._solver), sample)
@@ -61,30 +63,40 @@ class _Attempt:
         judge = self._judge
         self._refuse_contradiction()
         dangers = list(guards.dangers(judge))
-        agreement = barriers.Agreement() if converges else barriers.settle(self._kernel, judge)
-        races, init = Races(judge), Initialisation(judge, not agreement.dangers)
+        agreement = barriers.Agreement()
+        if not converges:
+            self._solver.grant(self._share)
+            agreement = barriers.settle(self._kernel, judge)
+        self._solver.grant(self._share)
+        init = Initialisation(judge, not agreement.dangers)
         dangers += [*agreement.dangers[:_WITNESSES], *init.dangers()]
-        others = []
-        try:
-            dangers += races.dangers()
-        except TooLarge:
-            others.append(Doubt("races", (), 0, reasons.TOO_LARGE))
-        if agreement.dangers and races.leans_on_barriers:
-            others.append(Doubt("races", (), 0, reasons.LEANS_ON_BARRIERS))
-        whys = [reasons.why(self._kernel, danger, judge, init.leaning) for danger in dangers]
-        self._solver.steps_left, counts = _STEPS_TO_EXPLAIN, Counter[Property]()
-        doubts = []
-        for danger, why in zip(dangers, whys, strict=True):
-            counts[danger.property] += 1
-            doubts.append(self._doubt(danger, why, counts[danger.property] <= _WITNESSES))
+        self._solver.grant(self._share)
+        races, whole_property = self._races(not agreement.dangers)
+        doubts = self._doubts([*dangers, *races], init.leaning)
+        found = map(polynomials.of_condition, judge.knowledge.conditions)
         return Outcome(
-            (*doubts, *others),
-            tuple(dict.fromkeys(map(polynomials.of_condition, judge.knowledge.conditions))),
-            *(
-                tuple(sorted(map(self._sites.__getitem__, stmts)))
-                for stmts in (agreement.agreed, agreement.unreached)
-            ),
+            (*doubts, *(Doubt("races", (), 0, why) for why in whole_property)),
+            tuple(dict.fromkeys(found)),
+            tuple(sorted(self._sites[stmt] for stmt in agreement.agreed)),
+            tuple(sorted(self._sites[stmt] for stmt in agreement.unreached)),
         )
+
+    def _races(self, barriers_hold: bool) -> tuple[list[Danger], list[str]]:
+        """The pairs that may race, and the reasons to doubt even the other pairs."""
+        races, found = Races(self._judge), list[Danger]()
+        try:
+            found.extend(races.dangers())
+        except TooLarge:
+            return found, [reasons.OUT_OF_BUDGET]
+        leans = races.leans_on_barriers and not barriers_hold
+        return found, [reasons.LEANS_ON_BARRIERS] * leans
+
+    def _doubts(self, dangers: list[Danger], leaning: set[ir.Stmt]) -> Iterator[Doubt]:
+        self._solver.steps_left, counts = _STEPS_TO_EXPLAIN, Counter[Property]()
+        for danger in dangers:
+            counts[danger.property] += 1
+            why = reasons.why(self._kernel, danger, self._judge, leaning)
+            yield self._doubt(danger, why, counts[danger.property] <= _WITNESSES)
 
     def _refuse_contradiction(self) -> None:
         """Or everything would be proved, of no launch at all."""
@@ -105,7 +117,7 @@ class _Attempt:
 
     def _doubt(self, danger: Danger, why: tuple[str, bool], is_early: bool) -> Doubt:
         witness, mend = None, ""
-        if is_early and self._request.wants_witnesses:
+        if is_early and self._request.wants_witnesses and not self._solver.is_spent:
             witness = witnesses.find(self._kernel, danger, self._judge)
             mend = self._mend(danger)
         sites = tuple(self._sites[stmt] for stmt in danger.stmts)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from surak.ir import nodes as ir
 from surak.prover import conditions
 from surak.prover.knowledge import Knowledge, Side
-from surak.prover.logic.terms import FALSE, Term
+from surak.prover.logic.terms import FALSE, Term, conjuncts
 from surak.prover.outcome import Property
 
+_STEPS_A_FORMULA = 1_000
+_STEPS_A_CONDITION = 50
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Danger:
     """It happens if the threads get where they are (`reached`) and there it `goes_wrong`."""
 
@@ -28,19 +31,30 @@ class Judge:
     def __init__(self, knowledge: Knowledge, sample: Mapping[str, int] | None) -> None:
         self.knowledge, self.trace, self.solver = knowledge, knowledge.trace, knowledge.solver
         self._sample = sample
+        self.undecided: set[Danger] = set()  # for want of budget
 
     def formula(self, danger: Danger, *, details: bool = True) -> Term:
         happens = danger.reached & danger.goes_wrong
         if happens is FALSE:
             return FALSE
+        self.solver.steps_left -= _STEPS_A_FORMULA + _STEPS_A_CONDITION * len(conjuncts(happens))
         return self.knowledge.with_facts(happens, danger.sides, details=details)
 
     def plainly_clears(self, danger: Danger) -> bool:
-        return self.solver.rules_out(self.formula(danger, details=False))
+        return not self.solver.is_spent and self.solver.rules_out(
+            self.formula(danger, details=False)
+        )
 
     def clears(self, danger: Danger) -> bool:
-        if self.plainly_clears(danger) or self.solver.rules_out(formula := self.formula(danger)):
+        if self.plainly_clears(danger):
             return True
+        status = "undecided"
+        if not self.solver.is_spent:
+            status = self.solver.ask(formula := self.formula(danger)).status
+        if status == "undecided":
+            self.undecided.add(danger)
+        if status == "impossible" or self.solver.is_spent:
+            return status == "impossible"
         if self._sample is None:
             return False
         found = conditions.sufficient(formula, danger.goes_wrong, self.knowledge, self._sample)

@@ -7,6 +7,7 @@ from surak.ir import walk
 from surak.prover.judge import Danger, Judge
 
 TOO_LARGE = "the kernel is larger than the prover follows"
+OUT_OF_BUDGET = "the solver ran out of its budget"
 LEANS_ON_BARRIERS = "the proof would rest on the barriers, which are not proved to converge"
 
 _BY_NAME = {
@@ -32,8 +33,8 @@ def why(
         )
     if danger.property == "races" and walk.find(kernel.body, ir.Fence):
         return "the prover does not follow the order that fences and atomics make", True
-    if judge.solver.ask(judge.formula(danger)).status == "undecided":
-        return "the solver ran out of its budget", on_data
+    if danger in judge.undecided:
+        return OUT_OF_BUDGET, on_data
     for part in (danger.goes_wrong, danger.reached):
         if arrays := sorted({loads[name][0].name for name in part.names if name in loads}):
             return f"it depends on what {' and '.join(f'`{a}`' for a in arrays)} may hold", on_data

@@ -6,6 +6,7 @@ from surak.prover.logic.terms import FALSE, TRUE, Term, conjuncts, parts
 
 _STEPS = 2
 _FACTS_FOR_EACH = 6
+_MOST_PARTS = 6
 
 
 class Evident:
@@ -46,3 +47,12 @@ class Evident:
                 if not left and self._is_nonneg(term - known * multiple, steps - 1):
                     return True
         return False
+
+
+def is_evidently_false(formula: Term) -> bool:
+    """Whether the rest of a short conjunction rule out one of its parts."""
+    members = conjuncts(formula)
+    if len(members) > _MOST_PARTS:
+        return False
+    evident = Evident(members)
+    return any(evident.shows(~member) for member in members)

@@ -15,29 +15,41 @@ class Script:
 
     def __init__(self) -> None:
         self.unknowns: dict[Term, str] = {}
-        self._lines: list[str] = []
+        self._declarations: list[str] = []
+        self._lets: list[str] = []
+        self._assertions: list[str] = []
         self._functions: dict[str, str] = {}
 
     @property
-    def text(self) -> str:
-        return "\n".join(self._lines)
+    def size(self) -> int:
+        return len(self._lets) + len(self._assertions)
 
-    def _define(self, sort: str, value: str) -> str:
-        self._lines.append(f"(define-fun t{len(self._lines)} () {sort} {value})")
-        return f"t{len(self._lines) - 1}"
+    @property
+    def text(self) -> str:
+        """Shared terms are bound by `let`. Z3 would copy a `define-fun` out in full, in a model."""
+        body = f"(and true {' '.join(self._assertions)})"
+        return "\n".join(
+            [*self._declarations, "(assert", *self._lets, body, ")" * len(self._lets), ")"]
+        )
+
+    def _define(self, value: str) -> str:
+        self._lets.append(f"(let ((t{len(self._lets)} {value}))")
+        return f"t{len(self._lets) - 1}"
 
     def _declare(self, sort: str) -> str:
-        self._lines.append(f"(declare-const v{len(self._lines)} {sort})")
-        return f"v{len(self._lines) - 1}"
+        self._declarations.append(f"(declare-const v{len(self._declarations)} {sort})")
+        return f"v{len(self._declarations) - 1}"
 
     def _assert(self, condition: str) -> None:
-        self._lines.append(f"(assert {condition})")
+        self._assertions.append(condition)
 
     def _tie(self, term: Term, args: list[str], arg_sort: str, sort: str) -> None:
         """Make an application's unknown the value of its function."""
         if term.data not in self._functions:
             name = self._functions[term.data] = f"f{len(self._functions)}"
-            self._lines.append(f"(declare-fun {name} ({' '.join([arg_sort] * len(args))}) {sort})")
+            self._declarations.append(
+                f"(declare-fun {name} ({' '.join([arg_sort] * len(args))}) {sort})"
+            )
         self._assert(f"(= {self.unknowns[term]} ({self._functions[term.data]} {' '.join(args)}))")
 
 
@@ -65,7 +77,7 @@ class Linear(Script):
             if term.kind == "apply" and args:
                 self._tie(term, args, "Int", "Int")
             return self.unknowns[term]
-        return self._define("Bool" if term.is_condition else "Int", self._value(term, args))
+        return self._define(self._value(term, args))
 
     def _bounded(self, low: int, high: int) -> str:
         name = self._declare("Int")
@@ -138,7 +150,7 @@ class Vectors(Script):
         if term.is_constant:
             return "true" if term is TRUE else "false"
         if (term, 0) not in self._names:
-            self._names[term, 0] = self._define("Bool", self._condition(term))
+            self._names[term, 0] = self._define(self._condition(term))
         return self._names[term, 0]
 
     def _condition(self, term: Term) -> str:
@@ -157,7 +169,7 @@ class Vectors(Script):
         if bits > (own := width(term)):
             return _resized(self._low_bits(term, own), own, bits)
         if (term, bits) not in self._names:
-            self._names[term, bits] = self._define(_sort(bits), self._value(term, bits))
+            self._names[term, bits] = self._define(self._value(term, bits))
         return self._names[term, bits]
 
     def _value(self, term: Term, bits: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from surak.prover.logic import lemmas, smt
+from surak.prover.logic.evident import is_evidently_false
 from surak.prover.logic.rewriting import evaluate, operate, substitution, subterms
 from surak.prover.logic.terms import FALSE, Term, all_of, constant, equal
 
@@ -64,10 +65,19 @@ class Solver:
         self._counted = 0
         self._answers: dict[Term, Answer] = {}
 
+    @property
+    def is_spent(self) -> bool:
+        return self.steps_left <= 0
+
+    def grant(self, steps: int) -> None:
+        self.steps_left = max(self.steps_left, 0) + steps
+
     def ask(self, formula: Term) -> Answer:
         if formula.is_constant:
             return IMPOSSIBLE if formula is FALSE else Answer("possible")
         if formula not in self._answers:
+            if self.is_spent:
+                return UNDECIDED
             self._answers[formula] = self._decide(formula)
         return self._answers[formula]
 
@@ -75,8 +85,8 @@ class Solver:
         return self.ask(formula).status == "impossible"
 
     def _decide(self, formula: Term) -> Answer:
-        if self.steps_left <= 0:
-            return UNDECIDED
+        if is_evidently_false(formula):
+            return IMPOSSIBLE
         every = subterms([formula])
         is_bitwise = any(t.kind == "bits" and not t.args[1].is_constant for t in every)
         answer = self._run(smt.Linear([formula, *lemmas.about(formula)]))
@@ -109,7 +119,7 @@ class Solver:
     def _run(self, script: smt.Script) -> Answer:
         import z3
 
-        if self.steps_left <= 0:
+        if self.is_spent:
             return UNDECIDED
         self._context = self._context or z3.Context()
         is_linear = isinstance(script, smt.Linear)
@@ -118,12 +128,10 @@ class Solver:
         )
         # Left to itself Z3 would swallow a Ctrl-C, and answer that it does not know.
         solver.set("rlimit", min(_QUERY_STEPS, self.steps_left), "ctrl_c", False)
-        solver.from_string(text := script.text)
+        solver.from_string(script.text)
         status = solver.check()
         counted = solver.statistics().get_key_value("rlimit count")
-        self.steps_left -= (
-            counted - self._counted + _STEPS_TO_ASK + _STEPS_A_TERM * text.count("\n")
-        )
+        self.steps_left -= counted - self._counted + _STEPS_TO_ASK + _STEPS_A_TERM * script.size
         self._counted, self.queries = counted, self.queries + 1
         if status != z3.sat:
             return IMPOSSIBLE if status == z3.unsat else UNDECIDED

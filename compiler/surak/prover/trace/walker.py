@@ -42,7 +42,8 @@ from surak.prover.trace.events import (
 from surak.prover.trace.grid import Grid
 
 _DEEPEST_VALUE = 48
-_MOST_STEPS = 100_000
+_MOST_STEPS = 40_000
+_CONDITIONS_A_STEP = 24  # a long path makes each statement dearer
 
 
 class TooLarge(Exception):
@@ -156,7 +157,7 @@ class Walker:
         for stmt in body:
             if state is None:
                 break
-            self.steps += 1
+            self.steps += 1 + len(state.path) // _CONDITIONS_A_STEP
             if self.steps > _MOST_STEPS:
                 raise TooLarge
             state = self._stmt(stmt, state)
