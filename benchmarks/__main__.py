@@ -1,4 +1,7 @@
-"""Time Surak beside its peers. Exit 0: no row failed; 1: a row failed; 2: bad usage."""
+"""Time Surak beside its peers, or judge its prover.
+
+Exit 0: no row failed; 1: a row failed, or a verdict is wrong; 2: bad usage.
+"""
 
 import argparse
 import os
@@ -11,6 +14,8 @@ import surak as sk
 from benchmarks import machine, report, timing
 from benchmarks.contenders import Failure
 from benchmarks.model import Run, Workload
+from benchmarks.verdicts import report as verdicts_report
+from benchmarks.verdicts import survey
 from benchmarks.workloads import WORKLOADS, streaming
 
 
@@ -18,7 +23,8 @@ def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
     try:
-        chosen = select(options.names)
+        known = survey.NAMES if options.verdicts else [workload.name for workload in WORKLOADS]
+        chosen = select(options.names, known)
         check_options(options)
         use_device(options.device)
     except ValueError as error:
@@ -26,13 +32,16 @@ def main() -> int:
     except sk.Error as error:
         parser.error(f"{error.cause}. {error.remedy}")
     if options.list:
-        print("\n".join(workload.name for workload in chosen))
+        print("\n".join(chosen))
         return 0
 
     device = os.environ.get("SURAK_DEVICE") or "cpu"
     run = Run(device, options.rounds, options.small, with_peers=options.only is None)
-    for workload in chosen:
-        add_row(run, workload)
+    if options.verdicts:
+        return judge_prover(run, chosen, options)
+    for workload in WORKLOADS:
+        if workload.name in chosen:
+            add_row(run, workload)
     description = machine.describe(run)
     print(report.as_text(run, description, options.markdown))
     if options.json:
@@ -40,10 +49,19 @@ def main() -> int:
     return 1 if run.errors else 0
 
 
+def judge_prover(run: Run, names: list[str], options: argparse.Namespace) -> int:
+    found, description = survey.measure(names, run.rounds), machine.describe(run)
+    print(verdicts_report.as_text(found, description, options.markdown))
+    if options.json:
+        options.json.write_text(verdicts_report.as_json(found, description))
+    return 1 if found.has_wrong_verdict else 0
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a row's name, or else a part of several names")
+    add("--verdicts", action="store_true", help="judge the prover on kernels of known truth")
     add("--list", action="store_true", help="print the rows' names and stop")
     add("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
     add("--markdown", action="store_true", help="print the tables as Markdown")
@@ -54,20 +72,21 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def select(names: list[str]) -> list[Workload]:
-    known = [workload.name for workload in WORKLOADS]
+def select(names: list[str], known: list[str]) -> list[str]:
     wanted: set[str] = set()
     for name in names:
         found = [name] if name in known else [row for row in known if name in row]
         if not found:
-            raise ValueError(f"no row matches {name!r}; the rows are {', '.join(known)}")
+            raise ValueError(f"no row matches {name!r}; --list names the rows")
         wanted.update(found)
-    return [workload for workload in WORKLOADS if not names or workload.name in wanted]
+    return [row for row in known if not names or row in wanted]
 
 
 def check_options(options: argparse.Namespace) -> None:
     if options.rounds < 1:
         raise ValueError("--rounds must be at least 1")
+    if options.verdicts and (options.small or options.only):
+        raise ValueError("--verdicts has one size and no peers, so it takes no --small or --only")
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         raise ValueError(f"cannot write {options.json}")
 
