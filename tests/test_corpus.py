@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import surak as sk
+
 # The benchmarks are not installed with the packages.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -21,6 +23,7 @@ BY_NAME = {case.name: case for case in CASES}
 
 QUICK = """
     atomics.histogram atomics.histogram_clears_a_quarter atomics.total_cleared_in_the_kernel
+    awkward.sum_rounds_up awkward.unsigned_count_wraps_at_zero
     barriers.whole_blocks_return barriers.part_of_a_block_may_return barriers.equal_trips
     barriers.at_least_one_round barriers.no_rounds_no_barrier
     chunks.even_shares chunks.four_each chunks.coalesced_blocks_overlap
@@ -32,6 +35,7 @@ QUICK = """
     reductions.interleaved reductions.subgroup_tail reductions.tail_assumes_lanes_in_step
     scans.double_buffer scans.blelloch scans.one_barrier
     sharing.field_for_each_thread sharing.any_above sharing.differences_onto_themselves
+    solvers.red_black solvers.eliminate_the_pivot_column_too
     sorting.bitonic_step sorting.bitonic_step_assumes_a_power_of_two
     stencils.cooperative stencils.box_without_corners stencils.heat_ring_open_back_edge
     strides.square strides.add_strides_by_block
@@ -66,6 +70,20 @@ def test_the_whole_corpus(scope):
     assert {outcome.case.name: outcome.wrong for outcome in outcomes if outcome.wrong} == {}
     undecided = [outcome.case.name for outcome in outcomes if outcome.undecided]
     assert 1 - len(undecided) / len(CASES) >= survey.TARGET.decided, undecided
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("name", BY_NAME)
+def test_a_launch_is_refused_or_agrees_with_the_interpreter(name):
+    case = BY_NAME[name]
+    args, launch = case.arguments(), case.launch(case.kernel())
+    if case.fails["launch"]:
+        with pytest.raises(sk.VerificationError):
+            launch(*args, device="cpu")
+        np.testing.assert_equal(args, case.args)
+    else:
+        launch(*args, device="cpu")
+        np.testing.assert_equal(args, oracle.run(case)[1])
 
 
 @pytest.mark.parametrize("function", scaling.LOOPS, ids=lambda function: function.__name__)

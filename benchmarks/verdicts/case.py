@@ -40,6 +40,9 @@ class Case:
         """A new kernel, which remembers no earlier proof."""
         return sk.kernel(**self.options, **options)(self.function)
 
+    def launch(self, kernel: Any) -> Any:
+        return kernel.over(self.grid) if self.block is None else kernel[self.grid, self.block]
+
     def arguments(self) -> tuple[Any, ...]:
         """Copies of the arguments. An array that is given twice stays one array."""
         return copy.deepcopy(self.args)

@@ -19,7 +19,7 @@ _SIGNS = {
 def run(case: Case) -> tuple[str | None, tuple[Any, ...]]:
     """The first property that the launch breaks, if any, and its arguments afterwards."""
     kernel, args = case.kernel(verify="off"), case.arguments()
-    launch = kernel.over(case.grid) if case.block is None else kernel[case.grid, case.block]
+    launch = case.launch(kernel)
     # A launch would refuse any barrier that the analysis doubts, whether or not it diverges.
     compiled, spread = kernel._specialised(args)
     values, _ = compiled.bind(launch._geometry, spread)

@@ -8,6 +8,7 @@ launches; for all launches they rest on reasoning alone.
 from benchmarks.verdicts.case import CASES
 from benchmarks.verdicts.corpus import (
     atomics,
+    awkward,
     barriers,
     chunks,
     division,
@@ -18,6 +19,7 @@ from benchmarks.verdicts.corpus import (
     reductions,
     scans,
     sharing,
+    solvers,
     sorting,
     stencils,
     strides,
@@ -26,6 +28,7 @@ from benchmarks.verdicts.corpus import (
 __all__ = [
     "CASES",
     "atomics",
+    "awkward",
     "barriers",
     "chunks",
     "division",
@@ -36,6 +39,7 @@ __all__ = [
     "reductions",
     "scans",
     "sharing",
+    "solvers",
     "sorting",
     "stencils",
     "strides",
