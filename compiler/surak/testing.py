@@ -19,7 +19,7 @@ def assert_verdicts(kernel: Kernel, *launch: Any, **given: Any) -> VerifyReport:
     accepts any verdict. Other arguments are those of `sk.verify`.
     """
     __tracebackhide__ = True
-    expected = {name: given.pop(name, "proved") for name in PROPERTIES}
+    expected: dict[str, Any] = {name: given.pop(name, "proved") for name in PROPERTIES}
     for name, verdict in expected.items():
         if verdict not in _VERDICTS:
             raise ValueError(f"`{name}` cannot be {verdict!r}; use one of {_VERDICTS}")

@@ -56,9 +56,9 @@ class _Printer:
             case ir.Const():
                 return f"{ir.exact_text(expr.value)}:{expr.type}"
             case ir.Id():
-                return f"{expr.kind}.{'xyz'[expr.axis]}"
+                return f"@{expr.kind}.{'xyz'[expr.axis]}"  # a record's field may have such a name
             case ir.Extent():
-                return f"{self.name(expr.array)}.shape[{expr.axis}]"
+                return f"@{self.name(expr.array)}.shape[{expr.axis}]"
         return f"{expr.name}{'.relaxed' * expr.relaxed}.{expr.type}({self.list(expr.args)})"
 
     def list(self, exprs: tuple[ir.Expr, ...]) -> str:

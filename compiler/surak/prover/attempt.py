@@ -12,15 +12,15 @@ from surak.prover.initialisation import Initialisation
 from surak.prover.judge import Danger, Judge
 from surak.prover.knowledge import Knowledge
 from surak.prover.logic.solver import Solver
-from surak.prover.logic.terms import all_of
+from surak.prover.logic.terms import Term, all_of
 from surak.prover.outcome import PROPERTIES, Doubt, Outcome, Property, Request
 from surak.prover.races import Races
 from surak.prover.trace import whole
 from surak.prover.trace.walker import TooLarge, Trust
 
-_STEPS_TO_PROVE = 4_000_000  # for each of guards, barriers, init and races, and what is left over
-_STEPS_TO_GENERALISE = 1_500_000  # likewise; a launch can still be proved by itself
-_STEPS_TO_EXPLAIN = 3_000_000
+_STEPS_TO_PROVE = 2_500_000  # for each of guards, barriers, init and races, and what is left over
+_STEPS_TO_GENERALISE = 1_000_000  # likewise; a launch can still be proved by itself
+_STEPS_TO_EXPLAIN = 600_000  # for the first doubt about each property
 _WITNESSES = 3  # for each property
 
 
@@ -92,9 +92,10 @@ class _Attempt:
         return found, [reasons.LEANS_ON_BARRIERS] * leans
 
     def _doubts(self, dangers: list[Danger], leaning: set[ir.Stmt]) -> Iterator[Doubt]:
-        self._solver.steps_left, counts = _STEPS_TO_EXPLAIN, Counter[Property]()
+        self._solver.steps_a_query, counts = _STEPS_TO_EXPLAIN // 4, Counter[Property]()
         for danger in dangers:
             counts[danger.property] += 1
+            self._solver.steps_left = _STEPS_TO_EXPLAIN // counts[danger.property]
             why = reasons.why(self._kernel, danger, self._judge, leaning)
             yield self._doubt(danger, why, counts[danger.property] <= _WITNESSES)
 
@@ -119,19 +120,32 @@ class _Attempt:
         witness, mend = None, ""
         if is_early and self._request.wants_witnesses and not self._solver.is_spent:
             witness = witnesses.find(self._kernel, danger, self._judge)
+            self._solver.steps_left = _STEPS_TO_EXPLAIN // 3
             mend = self._mend(danger)
         sites = tuple(self._sites[stmt] for stmt in danger.stmts)
         return Doubt(danger.property, sites, danger.axis, *why, witness, mend)
 
     def _mend(self, danger: Danger) -> str:
-        formula, grid = self._judge.formula(danger), self._trace.grid
-        if formula.names.isdisjoint(grid.sizes):
+        formula, knowledge = self._judge.formula(danger), self._judge.knowledge
+        if formula.names.isdisjoint(self._trace.grid.sizes):
             return ""
-        found = conditions.mending(
-            formula, danger.reached, danger.goes_wrong, self._judge.knowledge
+        one_block_will_do = danger.property in ("races", "barriers")
+        found = self._against_wrapping(danger) or conditions.mending(
+            formula, danger.reached, danger.goes_wrong, knowledge, one_block_will_do
         )
-        sizes = launches.sizes(self._kernel)
-        return " and ".join(
-            polynomials.as_source(polynomials.of_condition(part), sizes, grid.shape)
-            for part in found
-        )
+        sizes, block = launches.sizes(self._kernel), self._trace.grid.shape
+        parts = map(polynomials.of_condition, found)
+        return " and ".join(polynomials.as_source(part, sizes, block) for part in parts)
+
+    def _against_wrapping(self, danger: Danger) -> list[Term]:
+        """What keeps a loop's counter from wrapping, if that is all that the danger needs."""
+        knowledge = self._judge.knowledge
+        for guess in knowledge.wrapping(danger.reached.names)[:1]:
+            afresh = Knowledge(self._trace, self._solver)
+            breaks = knowledge.breaking(guess)
+            afresh.conditions = conditions.mending(
+                breaks, guess.path, ~guess.holds, knowledge, False
+            )
+            if afresh.conditions and Judge(afresh, None).clears(danger):
+                return afresh.conditions
+        return []

@@ -38,7 +38,12 @@ def sufficient(
     if not knowledge.solver.rules_out(at_sample(formula)):
         return []
     every = _candidates(formula, goes_wrong, knowledge.trace.grid)
-    met = [*itertools.islice((c for c in every if at_sample(c) is TRUE), _MOST_CANDIDATES)]
+    met = [
+        *itertools.islice(
+            (c for c in every if c.names <= sample.keys() and at_sample(c) is TRUE),
+            _MOST_CANDIDATES,
+        )
+    ]
 
     def suffice(some: list[Term]) -> bool:
         return knowledge.solver.rules_out(knowledge.with_launch(all_of([formula, *some])))
@@ -59,22 +64,38 @@ def sufficient(
     return chosen if suffice(chosen) else []
 
 
-def mending(formula: Term, reached: Term, goes_wrong: Term, knowledge: Knowledge) -> list[Term]:
+def mending(
+    formula: Term, reached: Term, goes_wrong: Term, knowledge: Knowledge, one_block_will_do: bool
+) -> list[Term]:
     """Conditions that rule the formula out, and leave the kernel some work to do."""
-    solver, sizes = knowledge.solver, knowledge.trace.grid.sizes
+    solver, grid = knowledge.solver, knowledge.trace.grid
 
     def is_useful(condition: Term) -> bool:
-        named = (sizes[name] for name in sorted(condition.names) if not name.startswith("grid"))
-        large = [size >= min(_USEFUL_SIZE, size.high) for size in named]
-        return not solver.rules_out(knowledge.with_launch(all_of([condition, reached, *large])))
+        named = (grid.sizes[name] for name in sorted(condition.names))
+        least = {
+            size: 2 - one_block_will_do if size in grid.dims else _USEFUL_SIZE for size in named
+        }
+        large = all_of([condition, *(size >= min(n, size.high) for size, n in least.items())])
+        return (
+            not solver.rules_out(large)
+            and solver.ask(knowledge.with_launch(large & reached)).status == "possible"
+        )
 
-    every = _candidates(formula, goes_wrong, knowledge.trace.grid)
-    useful = list(itertools.islice(filter(is_useful, every), _MOST_MENDS))
-    for count in (1, 2):
-        for some in itertools.combinations(useful[: _MOST_MENDS // count], count):
-            both = all_of(some)
-            if solver.rules_out(knowledge.with_launch(formula & both)) and is_useful(both):
-                return list(some)
+    tried: list[Term] = []
+    for candidate in itertools.islice(_candidates(formula, goes_wrong, grid), _MOST_CANDIDATES):
+        if solver.is_spent or len(tried) == _MOST_MENDS:
+            break
+        if is_useful(candidate):
+            if solver.rules_out(knowledge.with_launch(formula & candidate)):
+                return [candidate]
+            tried.append(candidate)
+    for a, b in itertools.combinations(tried[: _MOST_MENDS // 2], 2):
+        if (
+            not solver.is_spent
+            and solver.rules_out(knowledge.with_launch(formula & a & b))
+            and is_useful(a & b)
+        ):
+            return [a, b]
     return []
 
 

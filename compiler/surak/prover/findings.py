@@ -1,5 +1,7 @@
 """From doubts to findings: each is replayed, and then told as a refutation or as an unknown."""
 
+import itertools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -161,7 +163,8 @@ class _Teller:
 
 def _label(stmt: ir.Stmt, doubt: Doubt) -> str:
     if isinstance(stmt, ir.Check):
-        return f"whether {'...'.join(stmt.message.parts)}"
+        values = itertools.chain("abcdefgh"[: len(stmt.values)], itertools.repeat(""))
+        return f"it may be that {''.join(map(operator.add, stmt.message.parts, values))}"
     if not isinstance(stmt, ir.Access):
         return ""
     verb = {ir.Load: "reads", ir.Store: "writes", ir.Atomic: "updates"}[type(stmt)]

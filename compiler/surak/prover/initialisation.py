@@ -142,14 +142,14 @@ class Initialisation:
         is_own = all_equal(grid.thread, map(writer, grid.thread))
         is_seen = is_own if is_own is TRUE else is_own | ~unseparated(grid, read, store, writer)
         wrote = writer(store.path) & all_equal(map(writer, store.index), read.index)
-        holds = all_of([exists, wrote, _is_before(store, read, writer), is_seen])
-        # The writer is taken to have left the loops that the reader has: a launch must end.
+        is_past = all_of([exists, _is_before(store, read, writer), is_seen])
+        # What is known there holds only of a thread that gets that far, before the read is made.
         over = [
             fact for cycle in store.nest[_shared_depth(store, read) :] for fact in cycle.endings
         ]
         names = all_of([store.path, store.inside]).names.union(*(at.names for at in store.index))
         known = self._judge.knowledge.loop_facts_at(store, names, details=False, besides=over)
-        return _Cover(holds, implies(exists, writer(all_of(known))))
+        return _Cover(is_past & wrote, implies(is_past, writer(all_of(known))))
 
 
 def _shared_depth(a: Touch | Guard, b: Touch) -> int:

@@ -30,7 +30,7 @@ class Judge:
 
     def __init__(self, knowledge: Knowledge, sample: Mapping[str, int] | None) -> None:
         self.knowledge, self.trace, self.solver = knowledge, knowledge.trace, knowledge.solver
-        self._sample = sample
+        self._sample, knowledge.rescue = sample, self._narrow
         self.undecided: set[Danger] = set()  # for want of budget
 
     def formula(self, danger: Danger, *, details: bool = True) -> Term:
@@ -38,7 +38,8 @@ class Judge:
         if happens is FALSE:
             return FALSE
         self.solver.steps_left -= _STEPS_A_FORMULA + _STEPS_A_CONDITION * len(conjuncts(happens))
-        return self.knowledge.with_facts(happens, danger.sides, details=details)
+        checks = danger.property != "barriers"  # which a thread that fails one still keeps
+        return self.knowledge.with_facts(happens, danger.sides, details=details, checks=checks)
 
     def plainly_clears(self, danger: Danger) -> bool:
         return not self.solver.is_spent and self.solver.rules_out(
@@ -55,8 +56,11 @@ class Judge:
             self.undecided.add(danger)
         if status == "impossible" or self.solver.is_spent:
             return status == "impossible"
+        return self._narrow(formula, danger.goes_wrong)
+
+    def _narrow(self, formula: Term, goes_wrong: Term) -> bool:
         if self._sample is None:
             return False
-        found = conditions.sufficient(formula, danger.goes_wrong, self.knowledge, self._sample)
+        found = conditions.sufficient(formula, goes_wrong, self.knowledge, self._sample)
         self.knowledge.conditions += found
         return bool(found)

@@ -1,7 +1,7 @@
 """What may be assumed at an event, and the guessed invariants that earn their place among it."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from surak.prover.logic.rewriting import Rewrite, subterms
 from surak.prover.logic.solver import Solver
@@ -16,8 +16,11 @@ Side = tuple[Event, Rewrite | None]
 
 
 class Knowledge:
+    """`rescue` may rule out a formula by adding to `conditions`, given the part that goes wrong."""
+
     def __init__(self, trace: Trace, solver: Solver) -> None:
         self.trace, self.solver = trace, solver
+        self.rescue: Callable[[Term, Term], bool] = lambda formula, goes_wrong: False
         self.other = trace.twin()
         self.conditions: list[Term] = []  # on the sizes, beyond the preconditions
         self.proved: set[Guard] = set()
@@ -25,15 +28,17 @@ class Knowledge:
         self._checks = [fact for fact in reversed(facts) if isinstance(fact.source, Guard)]
         self._loops = [fact for fact in facts if not isinstance(fact.source, Guard)]
         self._sound: dict[Guess, bool] = {}
+        self._rescued: set[Guess] = set()
         self._on_trial: dict[Guess, None] | None = None
 
-    def with_facts(self, formula: Term, sides: Sequence[Side], *, details: bool) -> Term:
+    def with_facts(
+        self, formula: Term, sides: Sequence[Side], *, details: bool, checks: bool = True
+    ) -> Term:
         """A formula, and what is known where its threads are that may bear on it."""
         names = {name.rstrip("'") for name in formula.names}
         for event, rename in sides:
-            known = all_of(
-                [*self._checks_at(event, names), *self.loop_facts_at(event, names, details=details)]
-            )
+            passed = self._checks_at(event, names) if checks else []
+            known = all_of([*passed, *self.loop_facts_at(event, names, details=details)])
             formula &= rename(known) if rename else known
         return self.with_launch(formula)
 
@@ -51,11 +56,9 @@ class Knowledge:
         formula = all_of(
             [formula, *_connected([*self.trace.given, *self.conditions], formula.names)]
         )
-        if any(term.kind == "product" for term in subterms([formula])):
-            formula = all_of(
-                [formula, *(limit for limit in grid.limits if len(limit.names & formula.names) > 1)]
-            )
-        return formula
+        products = [term.names for term in subterms([formula]) if term.kind == "product"]
+        bearing = (c for c in grid.limits if any(not c.names.isdisjoint(p) for p in products))
+        return all_of([formula, *(limit for limit in bearing if limit.names <= formula.names)])
 
     def _checks_at(self, event: Event, names: set[str]) -> list[Term]:
         """Those that were proved follow from the rest, and are left out."""
@@ -103,8 +106,28 @@ class Knowledge:
         if answer.status == "impossible":
             return False
         broken = [guess for guess in guesses if not answer.model.believed(guess.holds)]
-        self._sound.update(dict.fromkeys(broken or guesses, False))
+        broken = broken or guesses
+        self._sound.update(dict.fromkeys([g for g in broken if not self._is_rescued(g)], False))
         return True
+
+    def _is_rescued(self, guess: Guess) -> bool:
+        """Once only, so that a trial always ends."""
+        if guess.counter is None or guess in self._rescued:
+            return False
+        self._rescued.add(guess)
+        return self.rescue(self.breaking(guess), ~guess.holds)
+
+    def breaking(self, guess: Guess) -> Term:
+        """An iteration that starts with a guess true, and ends with it false."""
+        was_sound, self._sound[guess] = self._sound[guess], True
+        formula = self.with_facts(guess.path & ~guess.holds, [(guess, None)], details=False)
+        self._sound[guess] = was_sound
+        return formula
+
+    def wrapping(self, names: frozenset[str]) -> list[Guess]:
+        """The guesses that a counter does not wrap which fell, in the loops that are named."""
+        fallen = (guess for guess, is_sound in self._sound.items() if not is_sound)
+        return [g for g in fallen if g.counter and not g.nest[-1].counter.names.isdisjoint(names)]
 
 
 def _connected(conditions: list[Term], names: frozenset[str]) -> list[Term]:

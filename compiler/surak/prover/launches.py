@@ -35,6 +35,14 @@ def grid_name(axis: int) -> str:
     return f"grid:{axis}"
 
 
+def argument_name(number: int) -> str:
+    return f"arg:{number}"
+
+
+def length_name(number: int, axis: int) -> str:
+    return f"len:{number}:{axis}"
+
+
 def of_rank(rank: int) -> tuple[Bounds, ...]:
     return tuple((grid_name(axis), 1, 1) for axis in range(rank, 3))
 
@@ -46,10 +54,10 @@ def sizes(kernel: ir.Kernel) -> dict[str, Size]:
     }
     for number, param in enumerate(kernel.params):
         if isinstance(param, ir.Var):
-            found[f"arg:{number}"] = param
+            found[argument_name(number)] = param
         for axis in range(param.rank) if isinstance(param, ir.Array) else ():
             assert isinstance(param, ir.Array)
-            found[f"len:{number}:{axis}"] = ir.Extent(param, axis, kernel.index_type)
+            found[length_name(number, axis)] = ir.Extent(param, axis, kernel.index_type)
     return found
 
 

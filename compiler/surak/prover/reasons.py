@@ -35,6 +35,8 @@ def why(
         return "the prover does not follow the order that fences and atomics make", True
     if danger in judge.undecided:
         return OUT_OF_BUDGET, on_data
+    for guess in judge.knowledge.wrapping(danger.goes_wrong.names):
+        return f"`{guess.counter and guess.counter.name}` may wrap as its loop steps it", on_data
     for part in (danger.goes_wrong, danger.reached):
         if arrays := sorted({loads[name][0].name for name in part.names if name in loads}):
             return f"it depends on what {' and '.join(f'`{a}`' for a in arrays)} may hold", on_data

@@ -117,10 +117,10 @@ def _size_texts(kernel: ir.Kernel, args: Sequence[Any]) -> Iterator[str]:
 
 def _argument(number: int, param: ir.Var | ir.Array, sizes: dict[str, int], filling: str) -> Any:
     if isinstance(param, ir.Var):
-        value = _FLOATS[filling] if param.type.is_float else sizes[f"arg:{number}"]
+        value = _FLOATS[filling] if param.type.is_float else sizes[launches.argument_name(number)]
         return param.type.dtype.type(value)
     array = np.zeros(
-        [sizes[f"len:{number}:{axis}"] for axis in range(param.rank)], param.type.dtype
+        [sizes[launches.length_name(number, axis)] for axis in range(param.rank)], param.type.dtype
     )
     if filling != "zeros" and 0 < array.size <= _MOST_FILLED:
         _fill(array, param, filling, np.random.default_rng(number))

@@ -14,8 +14,10 @@ _ANY = 1 << 64
 
 # The most blocks along an axis, elements in an array, and iterations; the least length.
 _SCALES = (
-    (1, 1 << 6, 4, 1),
+    (1, 1 << 6, 0, 1),
+    (2, 1 << 6, 2, 0),
     (2, 1 << 12, 8, 1),
+    (_ANY, 1 << 12, 1, 0),
     (64, 1 << 18, 256, 0),
     (_ANY, 1 << 21, 256, 0),
     (_ANY, _ANY, 256, 0),
@@ -26,9 +28,8 @@ _SCALES = (
 def find(kernel: ir.Kernel, danger: Danger, judge: Judge) -> Witness | None:
     grid = judge.trace.grid
     whole = all_of([judge.formula(danger), *judge.trace.given, *grid.limits])
-    sizes = [size for size in grid.sizes.values() if size.kind == "symbol"]
     for scale in _SCALES:
-        model = judge.solver.example(whole & all_of(_small(kernel, judge, whole, *scale)), sizes)
+        model = judge.solver.example(whole & all_of(_small(kernel, judge, whole, *scale)))
         if model is not None:
             return _witness(kernel, danger, judge, whole, model)
     return None

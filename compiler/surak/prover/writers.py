@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from surak.prover.logic import integers
-from surak.prover.logic.rewriting import evaluate, substitution, subterms, without_wrapping
+from surak.prover.logic import integers, tables
+from surak.prover.logic.rewriting import substitution, subterms, without_wrapping
 from surak.prover.logic.terms import (
     ZERO,
     Term,
@@ -25,6 +25,7 @@ from surak.prover.logic.terms import (
 
 _MOST_POINTS = 1 << 14
 _MOST_RUNS = 96
+_FIRST_TRIPS = 16  # of a loop that has no small bound
 
 Guess = dict[str, Term]
 """A value for each of the writer's coordinates and counters."""
@@ -74,27 +75,22 @@ def by_trying_all(
     names = frozenset(unknown.data for unknown in unknowns)
 
     def is_settled(term: Term) -> bool:
-        return term.names <= names
+        return term.names <= names and tables.can_tabulate(term)
 
     axes = [(at, wanted) for at, wanted in zip(index, target, strict=True) if is_settled(at)]
     tests = all_of(filter(is_settled, conjuncts(path)))
     used = [u for u in unknowns if u in subterms([tests, *(at for at, _ in axes)])]
-    sizes = [min(u.high + 1, _MOST_POINTS) if u.high < _MOST_POINTS else 16 for u in used]
+    sizes = [u.high + 1 if u.high < _MOST_POINTS else _FIRST_TRIPS for u in used]
     if not axes or not used or math.prod(sizes) > _MOST_POINTS:
         return
-    grid = dict(
-        zip(used, np.indices(sizes[::-1]).reshape(len(used), -1)[::-1].astype(object), strict=True)
-    )
-    holds, *places = (
-        np.broadcast_to(evaluate(term, grid.__getitem__), math.prod(sizes))
-        for term in (tests, *(at for at, _ in axes))
-    )
+    columns = tables.tabulate([tests, *(at for at, _ in axes)], used[::-1], sizes[::-1])
+    holds, *places = (column.ravel() for column in columns)
     if not (points := np.flatnonzero(holds)).size:
         return
     element, flat = ZERO, np.zeros(len(points), object)
     for place, (_, wanted) in zip(places, axes, strict=True):
         length = max(int(place[points].max()) + 1, 1)
-        element, flat = element * length + wanted, flat * length + place[points]
+        element, flat = element * length + wanted, flat * length + place[points].astype(object)
     table = sorted(dict(zip(flat[::-1].tolist(), points[::-1].tolist(), strict=True)).items())
     if len(runs := _runs(table)) <= _MOST_RUNS:
         point = _looked_up(runs, element)

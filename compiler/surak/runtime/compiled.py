@@ -11,14 +11,16 @@ from surak.drivers import registry
 from surak.drivers.base import Program
 from surak.errors import LaunchError
 from surak.frontend import Captures, Options, compile_kernel
-from surak.frontend.parameters import Given
+from surak.frontend.parameters import Constant, Given
 from surak.ir.geometry import Geometry
+from surak.ir.layout import Aggregate
 from surak.ir.proof import NO_PROOF, Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
 from surak.ir.wellformed import check_kernel
 from surak.lang.functions import Definition
 from surak.position import calling_line
+from surak.prover import launches
 from surak.prover.launches import Bounds, Launches
 from surak.runtime import arguments, cache
 from surak.runtime.clearance import Clearance, Region
@@ -82,6 +84,13 @@ class Compiled:
         size = registry.device(device).info().subgroup_size if self._uses_subgroups else 1
         return Launches(variant.block, variant.same_as, size, within)
 
+    def all_launches(self, variant: Variant, device: str, rank: int) -> Launches:
+        """The host passes a variant only with the tag of one of its cases."""
+        kinds = (kind for kind in self.given if not isinstance(kind, Constant))
+        cases = enumerate(count for kind in kinds for count in _cases_of_scalars(kind))
+        tags = [(launches.argument_name(k), 0, count - 1) for k, count in cases if count]
+        return self.launches(variant, device, (*launches.of_rank(rank), *tags))
+
     def clear(
         self, device: str, variant: Variant, geometry: Geometry, args: Sequence[Any]
     ) -> Region | None:
@@ -113,3 +122,13 @@ class Compiled:
                     proved = replace(variant, proof=proof)
                     self._programs[key] = load(self.kernel, proved, cache.cached)
         return self._programs[key]
+
+
+def _cases_of_scalars(kind: object) -> Iterator[int]:
+    """For each parameter that an argument spreads into: its number of cases if a tag, or else 0."""
+    if not isinstance(kind, Aggregate):
+        yield 0
+        return
+    for number, member in enumerate(kind.members):
+        is_tag = kind.form == "variant" and number == 0
+        yield from [len(kind.cases)] if is_tag else _cases_of_scalars(member.type)

@@ -8,7 +8,6 @@ from surak.ir.proof import Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
 from surak.position import calling_line
-from surak.prover import launches
 from surak.prover.outcome import Request
 from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
@@ -38,8 +37,8 @@ def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
 def _proof_for_all(compiled: Compiled, variant: Variant, rank: int) -> Proof:
     """For grids of any rank, or if only the barriers need that, for those of the block's own."""
     prover = compiled.prover
-    for within in ((), launches.of_rank(rank)):
-        these = compiled.launches(variant, "cpu", within)
+    for axes in (3, rank):
+        these = compiled.all_launches(variant, "cpu", axes)
         if not (outcome := prover.solve(Request(these))).doubted("barriers"):
             return proof_from(outcome, compiled_tests(prover, these, ()) or ())
     raise next(found.error for found in prover.for_all(these) if found.property == "barriers")

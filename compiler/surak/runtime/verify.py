@@ -73,7 +73,7 @@ def _all(compiled: Compiled, block: Size | None, device: str) -> VerifyReport:
         ids = (expr for expr in walk.expressions(compiled.kernel.body) if isinstance(expr, ir.Id))
         block = _USUAL_BLOCKS[max((id_.axis for id_ in ids), default=0)]
     dims, rank = sizes.block_dims(block), sizes.rank(block)
-    these = compiled.launches(Variant.plain(compiled.kernel, dims), device, launches.of_rank(rank))
+    these = compiled.all_launches(Variant.plain(compiled.kernel, dims), device, rank)
     with compiling():
         findings = compiled.prover.for_all(these)
     scope = f"all {rank}-D launches with block={staging.dims_text(dims, rank)}"

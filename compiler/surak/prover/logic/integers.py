@@ -1,5 +1,6 @@
 """Division, wrapping and bitwise operations on terms."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -52,6 +53,16 @@ def mod(a: Term, b: Term | int) -> Term:
     return make("mod", None, (rest, b), 0, b.low - 1)
 
 
+def narrowest(term: Term) -> Term:
+    """`a - a % m` has tighter bounds as `m * (a // m)`."""
+    for part, times in parts(term)[1].items():
+        if part.kind == "mod" and part.args[1].is_constant:
+            a, m = part.args
+            other = term + (a - floordiv(a, m) * m - part) * times
+            term = other if other.high - other.low < term.high - term.low else term
+    return term
+
+
 def _unwrapped(a: Term, modulus: int) -> Term:
     """A term that is congruent to a, without the wrapping that the modulus makes pointless."""
     offset, sums = parts(a)
@@ -93,11 +104,24 @@ def bitwise(name: str, a: Term, b: Term) -> Term:
         return ZERO if name == ("xor" if a is b else "and") else a
     if name == "and" and b.is_constant and b.low > 0 and b.low & (b.low + 1) == 0:
         return mod(a, b + 1)
+    if any(0 <= low.low and low.high < _alignment(high) for low, high in ((a, b), (b, a))):
+        return ZERO if name == "and" else a + b
     span = 1 << max(max(n, ~n).bit_length() for n in (a.low, a.high, b.low, b.high))
     low, high = (0 if min(a.low, b.low) >= 0 else -span), span - 1
     if name == "and" and (highs := [side.high for side in (a, b) if side.low >= 0]):
         low, high = 0, min(highs)
     return make("bits", name, (a, b), low, high)
+
+
+def _alignment(term: Term) -> int:
+    """A power of two that divides it."""
+    if term.kind == "wrap":
+        return min(_alignment(term.args[0]), term.data[1])
+    if term.kind != "sum":
+        return 1
+    offset, sums = parts(term)
+    common = math.gcd(offset, *(times * _alignment(part) for part, times in sums.items()))
+    return common & -common
 
 
 def masked(a: Term, mask: int) -> Term:

@@ -6,7 +6,7 @@ own, which keeps it quick and steady. These lemmas tell it enough about them.
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from surak.prover.logic import integers
 from surak.prover.logic.rewriting import subterms
@@ -25,8 +25,7 @@ from surak.prover.logic.terms import (
 )
 
 _MOST_COFACTORS = 14
-_MOST_LEMMAS = 300
-_ROUNDS = 2  # enough for an index into three flattened axes
+_MOST_PAIRS = 400
 
 
 def is_opaque(term: Term) -> bool:
@@ -35,22 +34,34 @@ def is_opaque(term: Term) -> bool:
     return term.kind in ("product", "bits")
 
 
-def about(formula: Term) -> list[Term]:
-    opaque = [term for term in subterms([formula]) if is_opaque(term)]
-    found = [definition(term) for term in opaque if term.kind != "product"]
-    found += _equal_factors(subterms([formula, *found]))
-    made: dict[tuple[Term, Term], Term] = {}
-    for _ in range(_ROUNDS if opaque else 0):
-        every = subterms([formula, *found, *(_tests(rest) for _, rest in made)])
-        for pair in itertools.islice(_comparable(every), _MOST_LEMMAS):
-            if pair not in made:
-                made[pair] = signs(*pair)
-    products = [term for term in subterms([formula, *found]) if term.kind == "product"]
-    return [*found, *made.values(), *map(envelope, products)]
+class Lemmas:
+    """Some are always worth having. Those on signs are many, so only broken ones are added."""
+
+    def __init__(self, formula: Term) -> None:
+        opaque = [term for term in subterms([formula]) if is_opaque(term)]
+        defining = [definition(term) for term in opaque if term.kind != "product"]
+        defining += _equal_factors(subterms([formula, *defining]))
+        self._sources = [formula, *defining]
+        products = [term for term in subterms(self._sources) if term.kind == "product"]
+        self.known = [*defining, *map(envelope, products)]
+        self._tried: set[tuple[Term, Term]] = set()
+
+    def add_broken(self, believed: Callable[[Term], int], most: int) -> bool:
+        """Add the simplest lemmas that a model does not keep, and say whether there were any."""
+        pairs = sorted(_comparable(subterms(self._sources)), key=lambda pair: len(pair[1].args))
+        fresh = (pair for pair in pairs[:_MOST_PAIRS] if pair not in self._tried)
+        broken = list(itertools.islice((p for p in fresh if _is_broken(*p, believed)), most))
+        self._tried.update(broken)
+        self.known += itertools.starmap(signs, broken)
+        self._sources += [rest for _, rest in broken]  # with three factors, these have products too
+        return bool(broken)
 
 
-def _tests(rest: Term) -> Term:
-    return rest > 0
+def _is_broken(factor: Term, rest: Term, believed: Callable[[Term], int]) -> bool:
+    size, times, whole = believed(factor), believed(rest), believed(factor * rest)
+    if not size * times:
+        return whole != 0
+    return (whole if size * times > 0 else -whole) < abs(size) + abs(times) - 1
 
 
 def definition(term: Term) -> Term:

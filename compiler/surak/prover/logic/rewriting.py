@@ -91,7 +91,7 @@ def without_wrapping(root: Term) -> Term:
 
 
 def evaluate(root: Term, leaf: Callable[[Term], Any], known: dict[Term, Any] | None = None) -> Any:
-    """`leaf` values each symbol and application, as an int or as a NumPy array of Python's ints."""
+    """`leaf` values each symbol and application, as an int or as a NumPy array."""
     known = {} if known is None else known
     if root not in known:
         if root.kind in ("symbol", "apply"):
@@ -102,9 +102,7 @@ def evaluate(root: Term, leaf: Callable[[Term], Any], known: dict[Term, Any] | N
 
 
 def _choose(test: Any, yes: Any, no: Any) -> Any:
-    if isinstance(test, np.ndarray):
-        return np.where(test, np.asarray(yes, object), np.asarray(no, object))
-    return yes if test else no
+    return np.where(test, yes, no) if isinstance(test, np.ndarray) else yes if test else no
 
 
 def operate(term: Term, args: Sequence[Any]) -> Any:

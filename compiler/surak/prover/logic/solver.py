@@ -1,20 +1,28 @@
 """Asking Z3 whether a formula can hold. Budgets count its steps, so that answers repeat."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from surak.prover.logic import lemmas, smt
+from surak.prover.logic import lemmas, smt, tables
 from surak.prover.logic.evident import is_evidently_false
-from surak.prover.logic.rewriting import evaluate, operate, substitution, subterms
-from surak.prover.logic.terms import FALSE, Term, all_of, constant, equal
+from surak.prover.logic.rewriting import Rewrite, evaluate, substitution, subterms
+from surak.prover.logic.terms import FALSE, TRUE, Term, all_of, constant, equal
+from surak.prover.logic.tightening import tightened, with_fewer_products
 
-_QUERY_STEPS = 1_500_000
 _STEPS_TO_ASK = 4_000  # what a query is charged for being written and read
 _STEPS_A_TERM = 60
+_CASES_A_STEP = 64
 _NARROW_PRODUCT = 26  # bits
-_TRIES_AT_PRODUCTS = 4
+_TINY_PRODUCT = 18
+_TRIES_AT_PRODUCTS = 3
+_MANY_CHOICES = 6
+_MOST_SPLITS = 66
+_ROUNDS = 12
+_LEMMAS_A_ROUND = 4
+_STEPS_A_ROUND = 10_000
 _VALUE = re.compile(r"\(define-fun (v\d+) \(\) (?:Int|\(_ BitVec (\d+)\))\s+(\(- )?(#?\w+)")
 
 
@@ -23,24 +31,33 @@ class Model:
     """Values for unknowns. One that is left out takes the value nearest to zero."""
 
     values: dict[Term, int] = field(default_factory=dict)
+    changes: Sequence[Rewrite] = ()  # from the caller's terms to those that were solved for
     _known: dict[Term, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._believed: dict[Term, Any] = dict(self.values)
 
     def __getitem__(self, term: Term) -> int:
         """The true value of a term, whatever the solver took its products to be."""
-        return int(evaluate(term, self._leaf, self._known))
-
-    def _leaf(self, term: Term) -> int:
-        return self.values.get(term, min(max(term.low, 0), term.high))
+        return int(evaluate(self.solved(term), self._leaf, self._known))
 
     def believed(self, term: Term) -> int:
         """The value of a term as the solver saw it."""
-        return int(evaluate(term, self._leaf, dict(self.values)))
+        return int(evaluate(self.solved(term), self._leaf, self._believed))
+
+    def solved(self, term: Term) -> Term:
+        for change in self.changes:
+            term = change(term)
+        return term
+
+    def _leaf(self, term: Term) -> int:
+        return self.values.get(term, min(max(term.low, 0), term.high))
 
     def misjudged(self) -> list[Term]:
         return [
             term
             for term, value in self.values.items()
-            if lemmas.is_opaque(term) and value != operate(term, [self[a] for a in term.args])
+            if lemmas.is_opaque(term) and value != evaluate(term, self._leaf, self._known)
         ]
 
 
@@ -58,8 +75,8 @@ IMPOSSIBLE, UNDECIDED = Answer("impossible"), Answer("undecided")
 class Solver:
     """One for each proof, so that no earlier proof bears on its answers."""
 
-    def __init__(self, steps: int) -> None:
-        self.steps_left = steps
+    def __init__(self, steps: int, steps_a_query: int = 600_000) -> None:
+        self.steps_left, self.steps_a_query = steps, steps_a_query
         self.queries = 0
         self._context: Any = None
         self._counted = 0
@@ -87,31 +104,86 @@ class Solver:
     def _decide(self, formula: Term) -> Answer:
         if is_evidently_false(formula):
             return IMPOSSIBLE
-        every = subterms([formula])
-        is_bitwise = any(t.kind == "bits" and not t.args[1].is_constant for t in every)
-        answer = self._run(smt.Linear([formula, *lemmas.about(formula)]))
+        formula, changes = tightened(formula)
+        answer = self._by_cases(formula) or self._by_splitting(formula)
+        if answer is None:
+            formula, more = with_fewer_products(formula)
+            answer, changes = self._by_z3(formula), changes + more
+        return Answer(answer.status, Model(answer.model.values, [*changes, *answer.model.changes]))
+
+    def _by_splitting(self, formula: Term) -> Answer | None:
+        """A shift by a variable is a choice among many cases, each of which is simple alone."""
+        tests = (term.args[0] for term in subterms([formula]) if term.kind == "ite")
+        counts = Counter(next(iter(test.names)) for test in tests if len(test.names) == 1)
+        symbols = (
+            t for t in subterms([formula]) if t.kind == "symbol" and counts[t.data] >= _MANY_CHOICES
+        )
+        if (count := next((t for t in symbols if t.high - t.low < _MOST_SPLITS), None)) is None:
+            return None
+        doubt = IMPOSSIBLE
+        for value in range(count.low, count.high + 1):
+            self.steps_left -= _STEPS_TO_ASK
+            change = substitution({count.data: constant(value)})
+            answer = self.ask(change(formula))
+            if answer.status == "possible":
+                return Answer(
+                    "possible", Model(answer.model.values, [change, *answer.model.changes])
+                )
+            doubt = answer if answer.status == "undecided" else doubt
+        return doubt
+
+    def _by_cases(self, formula: Term) -> Answer | None:
+        part, symbols = tables.small_part(formula)
+        self.steps_left -= tables.cases(symbols) // _CASES_A_STEP
+        if (case := tables.first_case(part, symbols)) is None:
+            return IMPOSSIBLE
+        return Answer("possible", Model(case)) if part is formula else None
+
+    def _by_z3(self, formula: Term) -> Answer:
+        """Integers suit sums, and sizes without a small bound. Bit-vectors suit the rest."""
+        opaque = [term for term in subterms([formula]) if lemmas.is_opaque(term)]
+        is_bitwise = any(term.kind == "bits" and not term.args[1].is_constant for term in opaque)
+        bits = max((smt.width(part) for term in opaque for part in (term, *term.args)), default=0)
+        if is_tiny := 0 < bits <= _TINY_PRODUCT:
+            answer = self._run(smt.Vectors([formula]))
+            if answer is not UNDECIDED:
+                return answer
+        answer = self._by_lemmas(formula)
         if answer is IMPOSSIBLE or (answer is not UNDECIDED and answer.model[formula]):
             return answer
-        if is_bitwise or all(smt.width(t) <= _NARROW_PRODUCT for t in every if t.kind == "product"):
+        if not is_tiny and (is_bitwise or bits <= _NARROW_PRODUCT):
             exact = self._run(smt.Vectors([formula]))
             return answer if exact is UNDECIDED else exact
         return answer
 
-    def example(self, formula: Term, fixed_first: Sequence[Term]) -> Model | None:
-        """A real model. Where products mislead, factors are fixed, those named first by choice."""
+    def _by_lemmas(self, formula: Term) -> Answer:
+        """Products start as unknowns, and each model that is not real earns some more lemmas."""
+        known = lemmas.Lemmas(formula)
+        for round_ in range(1, _ROUNDS + 1):
+            answer = self._run(smt.Linear([formula, *known.known]))
+            if answer.status != "possible" or answer.model[formula]:
+                break
+            self.steps_left -= _STEPS_A_ROUND
+            if not known.add_broken(answer.model.believed, _LEMMAS_A_ROUND * round_):
+                break
+        return answer
+
+    def example(self, formula: Term) -> Model | None:
+        """A real model. Where products mislead, their narrowest factors are fixed."""
         for _ in range(_TRIES_AT_PRODUCTS):
             answer = self.ask(formula)
             if answer.status != "possible":
                 return None
             if answer.model[formula]:
                 return answer.model
-            chosen = _factors_to_fix(answer.model.misjudged(), fixed_first)
-            if not chosen:
-                return None
+            names, model = _factors_to_fix(answer.model.misjudged()), answer.model
+            symbols = {t: model.solved(t).names for t in subterms([formula]) if t.kind == "symbol"}
+            names.update(*(parts for parts in symbols.values() if parts & names))
+            chosen = (symbol for symbol, parts in symbols.items() if parts & names)
             fixed = all_of(equal(factor, answer.model[factor]) for factor in chosen)
-            values = {factor.data: constant(answer.model[factor]) for factor in chosen}
-            found = self.example(substitution(values)(formula) & fixed, fixed_first)
-            if found is not None:
+            if fixed is TRUE or (formula & fixed) is formula:
+                return None
+            if (found := self.example(formula & fixed)) is not None:
                 return found
             formula &= ~fixed
         return None
@@ -127,7 +199,7 @@ class Solver:
             z3.SimpleSolver(self._context) if is_linear else z3.SolverFor("QF_UFBV", self._context)
         )
         # Left to itself Z3 would swallow a Ctrl-C, and answer that it does not know.
-        solver.set("rlimit", min(_QUERY_STEPS, self.steps_left), "ctrl_c", False)
+        solver.set("rlimit", min(self.steps_a_query, self.steps_left), "ctrl_c", False)
         solver.from_string(script.text)
         status = solver.check()
         counted = solver.statistics().get_key_value("rlimit count")
@@ -148,12 +220,12 @@ def _number(match: re.Match[str]) -> int:
     return value - (value >> int(bits) - 1 << int(bits))
 
 
-def _factors_to_fix(misjudged: Iterable[Term], preferred: Sequence[Term]) -> list[Term]:
+def _factors_to_fix(misjudged: Iterable[Term]) -> set[str]:
     """A symbol from each product and divisor."""
-    chosen: dict[Term, None] = {}
+    chosen: set[str] = set()
     for term in misjudged:
         sides = term.args if term.kind == "product" else term.args[1:]
         symbols = [part for part in subterms(sides) if part.kind == "symbol"]
-        if symbols and chosen.keys().isdisjoint(symbols):
-            chosen[next((s for s in preferred if s in symbols), symbols[0])] = None
-    return list(chosen)
+        if symbols and chosen.isdisjoint(part.data for part in symbols):
+            chosen.add(min(symbols, key=lambda part: part.high - part.low).data)
+    return chosen

@@ -102,6 +102,7 @@ class Term:
 
 _made: weakref.WeakValueDictionary[object, Term] = weakref.WeakValueDictionary()
 _NO_NAMES: frozenset[str] = frozenset()
+_MOST_DIGITS = 10
 
 
 def make(kind: Kind, data: Any, args: tuple[Term, ...], low: int, high: int) -> Term:
@@ -235,7 +236,20 @@ def _comparison(kind: Kind, term: Term) -> Term:
     if common != 1:
         reduced = total(offset // common, [(part, n // common) for part, n in sums.items()])
         return nonneg(reduced) if kind == "nonneg" else zero(reduced)
-    return make(kind, None, (term,), 0, 1)
+    return _by_digits(term) if kind == "zero" else make(kind, None, (term,), 0, 1)
+
+
+def _by_digits(term: Term) -> Term:
+    """If m * q + r is zero and r is less than m in magnitude, then q and r both are."""
+    offset, sums = parts(term)
+    ordered = sorted(sums.items(), key=lambda item: -abs(item[1]))
+    for count in range(1, min(len(ordered), _MOST_DIGITS)):
+        if (base := math.gcd(*(times for _, times in ordered[:count]))) > 1:
+            rest = total(offset, ordered[count:])
+            carry = rest.high // base
+            if rest.low > (carry - 1) * base:
+                return zero(total(carry * base, ordered[:count])) & zero(rest - carry * base)
+    return make("zero", None, (term,), 0, 1)
 
 
 def nonneg(term: Term) -> Term:

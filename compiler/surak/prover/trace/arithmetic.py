@@ -32,7 +32,7 @@ _MOST_FACTORS = 4
 
 _EXACT: dict[str, Callable[..., Term]] = {
     "add": operator.add,
-    "sub": operator.sub,
+    "sub": lambda a, b: integers.narrowest(a - b),
     "mul": operator.mul,
     "neg": operator.neg,
     "abs": lambda a: maximum(a, -a),

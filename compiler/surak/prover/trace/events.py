@@ -72,7 +72,12 @@ class Guard(Goal):
 
 @dataclass(eq=False)
 class Guess(Goal):
-    """That a guessed invariant still holds at the end of an iteration."""
+    """That a guessed invariant still holds at the end of an iteration.
+
+    One that `counter` does not wrap is worth a condition on the launch.
+    """
+
+    counter: ir.Var | None = None
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from surak.ir import nodes as ir
+from surak.ir import walk
 from surak.prover.logic.terms import FALSE, TRUE, Term, constant, symbol
 from surak.prover.trace.counting import Range
 from surak.prover.trace.events import Fork, State
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from surak.prover.trace.walker import Walker
 
 _MOST_TRIPS = 66
+_FEW_TRIPS = 12
 _STEPS_FOR_UNROLLING = 12_000
 
 
@@ -31,12 +33,25 @@ def follow(walker: Walker, loop: ir.Loop | ir.For, entry: State) -> State | None
     summary = None
     if loop not in walker.unrolls:
         summary = Summary(walker, loop, entry, span)
-        walker.unrolls[loop] = summary.has_steps_without_a_form()
+        walker.unrolls[loop] = summary.has_steps_without_a_form() or _takes_powers(
+            walker, loop, span
+        )
     if walker.unrolls[loop] and (span is None or span.most_trips <= _MOST_TRIPS):
         if (ends := _unrolled(walker, loop, entry, span)) is not None:
             return walker.join(loop, entry, ends)
         walker.unrolls[loop] = False
     return (summary or Summary(walker, loop, entry, span)).close()
+
+
+def _takes_powers(walker: Walker, loop: ir.Loop | ir.For, span: Range | None) -> bool:
+    """Whether a short, counted loop may be making a step such as `1 << level` from its counter."""
+    if span is None or span.most_trips > _FEW_TRIPS:
+        return False
+    shifts = (
+        e for e in walk.expressions(loop.body) if isinstance(e, ir.Op) and e.name in ("shl", "shr")
+    )
+    by_variable = any(not isinstance(shift.args[1], ir.Const) for shift in shifts)
+    return by_variable or any(walker.unrolls.get(inner) for inner in walk.find(loop.body, ir.Loop))
 
 
 def _unrolled(

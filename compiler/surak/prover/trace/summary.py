@@ -198,6 +198,7 @@ class Summary:
             assert one.form is not None and self._back is not None
             kept = invariant(now(one.step), self._k + 1)
             guess = Guess(now(all_of(self._back.path)), self._nest, self._end_time, kept)
+            guess.counter = one.var if invariant is one.invariant else None
             self._walker.note(guess)
             self._know(one.form, partial(_holds_of, invariant, one.form), guess)
         for one in formless:

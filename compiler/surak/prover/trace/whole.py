@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from surak.ir import nodes as ir
 from surak.prover.launches import Launches
 from surak.prover.logic.rewriting import Rewrite, substitution
-from surak.prover.logic.terms import FALSE, Term, all_of, conjuncts, implies, parts, symbol
+from surak.prover.logic.terms import Term, all_of, conjuncts, implies, parts, symbol
+from surak.prover.logic.tightening import implied_bounds
 from surak.prover.trace.events import Event, Guard
 from surak.prover.trace.grid import Grid
 from surak.prover.trace.walker import Trust, Walker
@@ -55,17 +56,10 @@ def _preconditions(kernel: ir.Kernel, grid: Grid) -> list[Term]:
 
 def _better_sizes(given: list[Term], grid: Grid) -> dict[str, Term]:
     """Tighter bounds for some symbols, or else one symbol in terms of others."""
-    ends: dict[Term, tuple[int, int]] = {}
-    for condition in given if FALSE not in given else ():
-        offset, sums = parts(condition.args[0]) if condition.kind in ("nonneg", "zero") else (0, {})
-        if len(sums) == 1 and (size := next(iter(sums))).kind == "symbol":
-            low, high = ends.get(size, (size.low, size.high))
-            value, is_exact = -offset * sums[size], condition.kind == "zero"
-            low = max(low, value) if is_exact or sums[size] > 0 else low
-            ends[size] = low, min(high, value) if is_exact or sums[size] < 0 else high
+    ends = implied_bounds(given)
     if any(low > high for low, high in ends.values()):
         return {}  # they contradict each other, which the solver will see
-    return {size.data: symbol(size.data, *ends[size]) for size in ends} or _solved(given)
+    return _solved(given) or {size.data: symbol(size.data, *ends[size]) for size in ends}
 
 
 def _solved(given: list[Term]) -> dict[str, Term]:
