@@ -83,6 +83,15 @@ def test_operations_on_constants_and_choices_are_the_models(batch):
             check(box, Drawn(term, wanted, f"{name}({a.text} * 9, {b.text}) in {type_}"))
 
 
+def test_an_equation_is_split_by_digits_only_where_none_can_carry():
+    for base, low, count, offset in itertools.product(
+        (3, 4), (-4, -1, 0), range(2, 9), range(-2, 3)
+    ):
+        q, r = terms.symbol("q", -2, 2), terms.symbol("r", low, low + count - 1)
+        wanted = sum(low <= -offset - base * n < low + count for n in range(-2, 3))
+        assert count_of_solutions(terms.zero(q * base + r + offset), [q, r]) == wanted
+
+
 def test_range_is_pythons():
     ends, trips = range(-2, 4), range(7)
     for start, stop, step in itertools.product(ends, ends, (-3, -2, -1, 1, 2, 3)):
@@ -154,6 +163,15 @@ def test_the_linear_encoding_is_exact_for_linear_terms(batch):
             assert can_hold(smt.Linear([formula])) == any(truths), (seed, formula)
 
 
+def test_wrapping_is_encoded_for_any_number_of_turns():
+    for below, above in itertools.product(range(3), repeat=2):
+        x = terms.symbol("x", -4 - 8 * below, 3 + 8 * above)
+        for end, wanted in ((x.low, -4), (x.high, 3)):
+            at_end, is_right = terms.equal(x, end), terms.equal(integers.wrap(x, -4, 8), wanted)
+            assert can_hold(smt.Linear([at_end, is_right]))
+            assert not can_hold(smt.Linear([at_end, ~is_right]))
+
+
 @BATCHES
 def test_the_vector_encoding_is_exact(batch):
     for seed in seeds(batch, 20):
@@ -199,6 +217,14 @@ def test_the_solver_agrees_with_trying_every_point(route):
                 continue
             decided[any(truths)] += 1
     assert min(decided.values()) > 10
+
+
+def test_lemmas_rule_out_no_real_product():
+    """Each of these is where the lemma on signs is tight."""
+    x, y = (UNKNOWNS["lemmas"](name, 0, 0) for name in "xy")
+    for a, b in itertools.product((-5, -1, 1, 5), (-1, 1)):
+        near = terms.equal(x, a) & terms.between(b - 1, y, b + 1)
+        assert not Solver(10**9).rules_out(near & terms.equal(x * y, a * b)), (a, b)
 
 
 def count_of_solutions(formula, symbols):
