@@ -21,6 +21,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     summary = "run generated kernels on a device, against the model"
     parser = add_parser("conform", help=summary, description=summary)
     add = parser.add_argument
+    add("--verdicts", action="store_true", help="test the prover's verdicts, on kernels with bugs")
     add("--device", metavar="D", help="run beside the interpreter (default: SURAK_DEVICE, or cpu)")
     add(
         "--seconds",
@@ -76,6 +77,8 @@ def _conform(options: argparse.Namespace) -> int:
     if importlib.util.find_spec("hypothesis") is None:
         raise BadInput("conform needs Hypothesis; install it with: pip install 'surak[harness]'")
     from surak_conformance.kernels import campaign, report, runners
+    from surak_conformance.verdicts import report as verdict_report
+    from surak_conformance.verdicts.campaign import VerdictCampaign
 
     _check_writable(options.output)
     chosen, subgroup_size = runners.for_device(options.device)
@@ -89,11 +92,12 @@ def _conform(options: argparse.Namespace) -> int:
         jobs=options.jobs,
     )
     with report.progress_bar(plan) as show:
-        tally = campaign.Campaign(plan).run(show)
+        tally = (VerdictCampaign if options.verdicts else campaign.Campaign)(plan).run(show)
+    teller = verdict_report if options.verdicts else report
     if options.json:
-        print(json.dumps(report.as_json(plan, tally), indent=2))
+        print(json.dumps(teller.as_json(plan, tally), indent=2))
     else:
-        report.print_text(plan, tally)
+        teller.print_text(plan, tally)
     return 1 if tally.failures else _INTERRUPTED if tally.interrupted else 0
 
 

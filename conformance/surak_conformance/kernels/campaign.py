@@ -6,6 +6,7 @@ import re
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ class Tally:
     interrupted: bool = False
     failures: list[Failure] = field(default_factory=list)
     ran: set[tuple[str, str]] = field(default_factory=set)
+    counts: Counter[tuple[str, ...]] = field(default_factory=Counter)  # of the prover's verdicts
 
 
 class Campaign:
@@ -116,12 +118,12 @@ class Campaign:
 
     def _try(self, worker: Worker, number: int) -> None:
         plan, tally = self.plan, self.tally
-        case, run = worker.prepare(plan.seed << 32 | number, plan.subgroup_size)
+        case, run = self._prepare(worker, plan.seed << 32 | number)
         digest = hashlib.sha256(kernel_source(case).encode()).digest()
         with self._lock:
             is_repeat = digest in self._digests
             self._digests.add(digest)
-        is_judged = run.is_specified and not is_repeat
+        is_judged = self._can_judge(run) and not is_repeat
         failure = self._judge(worker, number, case, run) if is_judged else None
         with self._lock:
             self._under_way -= 1
@@ -136,26 +138,48 @@ class Campaign:
             tally.repeats += is_repeat
             tally.unjudged += not (is_judged or is_repeat)
 
+    def _prepare(self, worker: Worker, seed: int) -> tuple[tree.Case, Run]:
+        return worker.prepare(seed, self.plan.subgroup_size)
+
+    def _can_judge(self, run: Run) -> bool:
+        return run.is_specified
+
     def _judge(self, worker: Worker, number: int, case: tree.Case, run: Run) -> Failure | None:
         for runner in self.plan.runners:
             found = worker.judge(case, expectation(run), runner, self.plan.patience)
             if self._ending:  # the worker was killed on purpose
                 return None
             if found:
-                case, found = self._shrunk(worker, case, runner, found)
-                return Failure(number, runner.name, found, self._write(number, case, runner, found))
+                return self._failure(worker, number, case, runner, found)
         return None
 
+    def _failure(
+        self, worker: Worker, number: int, case: tree.Case, runner: Runner, found: Disagreement
+    ) -> Failure:
+        plan = self.plan
+
+        def judge(variant: tree.Case) -> Disagreement | None:
+            run = _specified(variant, plan.subgroup_size)
+            return run and worker.judge(variant, expectation(run), runner, min(plan.patience, 10))
+
+        case, found = self._shrunk(case, found, judge)
+        heading = (
+            f"Kernel {number} of `surak conform --seed {plan.seed}`, on {runner.name}.\n{found}"
+        )
+        text = script(case, expectation(execute(case, plan.subgroup_size)), runner, heading)
+        return Failure(number, runner.name, found, self._write(number, text))
+
     def _shrunk(
-        self, worker: Worker, case: tree.Case, runner: Runner, found: Disagreement
+        self,
+        case: tree.Case,
+        found: Disagreement,
+        judge: Callable[[tree.Case], Disagreement | None],
     ) -> tuple[tree.Case, Disagreement]:
         plan, latest = self.plan, found
 
         def fails(variant: tree.Case) -> bool:
             nonlocal latest
-            if self._ending or (run := _specified(variant, plan.subgroup_size)) is None:
-                return False
-            now = worker.judge(variant, expectation(run), runner, min(plan.patience, 10))
+            now = None if self._ending else judge(variant)
             if self._ending or now is None or _symptom(now) != _symptom(found):
                 return False
             latest = now
@@ -168,15 +192,11 @@ class Campaign:
             self.tally.shrinking -= 1
         return case, latest
 
-    def _write(self, number: int, case: tree.Case, runner: Runner, found: Disagreement) -> Path:
+    def _write(self, number: int, text: str) -> Path:
         plan = self.plan
-        heading = (
-            f"Kernel {number} of `surak conform --seed {plan.seed}`, on {runner.name}.\n{found}"
-        )
-        expected = expectation(execute(case, plan.subgroup_size))
         plan.output.mkdir(parents=True, exist_ok=True)
         path = plan.output / f"failure_{plan.seed}_{number}.py"
-        path.write_text(script(case, expected, runner, heading), encoding="utf-8")
+        path.write_text(text, encoding="utf-8")
         return path
 
 

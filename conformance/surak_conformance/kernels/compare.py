@@ -43,12 +43,9 @@ def disagreement(
     module: Module, case: tree.Case, expected: Stores | None, runner: Runner
 ) -> Disagreement | None:
     """How the runner departs from what the model expects, if it does."""
-    arrays = {
-        a.name: Placed(a, case.types) for a in case.arguments if isinstance(a, tree.ArrayArgument)
-    }
-    fault = None
+    arrays, fault = placed(case), None
     try:
-        runner.run(module["kernel"], case.launch, _arguments(module, case, arrays))
+        runner.run(module["kernel"], case.launch, arguments(module, case, arrays))
     except sk.KernelFault as error:
         fault = error
     except _WrongSize as error:
@@ -70,7 +67,12 @@ class _WrongSize(Exception):
     pass
 
 
-def _arguments(module: Module, case: tree.Case, arrays: Mapping[str, Placed]) -> list[Any]:
+def placed(case: tree.Case) -> dict[str, Placed]:
+    arrays = (a for a in case.arguments if isinstance(a, tree.ArrayArgument))
+    return {array.name: Placed(array, case.types) for array in arrays}
+
+
+def arguments(module: Module, case: tree.Case, arrays: Mapping[str, Placed]) -> list[Any]:
     values: dict[str, Any] = {}
     for argument in case.arguments:
         match argument:

@@ -39,12 +39,12 @@ def progress_bar(plan: Plan) -> Iterator[Callable[[Tally], None]]:
         yield show
 
 
-def as_json(plan: Plan, tally: Tally) -> dict[str, Any]:
+def basics(plan: Plan, tally: Tally) -> dict[str, Any]:
+    """The JSON that every kind of campaign gives."""
     failures = [
         {"kernel": x.number, "device": x.runner, **x.found._asdict(), "file": str(x.path)}
         for x in tally.failures
     ]
-    groups = coverage.measure(tally.ran)
     return {
         "version": _VERSION,
         "devices": [runner.name for runner in plan.runners],
@@ -56,6 +56,12 @@ def as_json(plan: Plan, tally: Tally) -> dict[str, Any]:
         "repeats": tally.repeats,
         "unjudged": tally.unjudged,
         "failures": failures,
+    }
+
+
+def as_json(plan: Plan, tally: Tally) -> dict[str, Any]:
+    groups = coverage.measure(tally.ran)
+    return basics(plan, tally) | {
         "coverage": {
             name: {"covered": _untyped(group.covered), "missing": _untyped(group.missing)}
             for name, group in groups.items()
@@ -77,10 +83,16 @@ def print_text(plan: Plan, tally: Tally) -> None:
         table.add_row(name, f"{hits}/{hits + misses}", _gaps(covered, missing))
     console.print(table)
     console.print(f"\nNever generated: the maths library, {', '.join(coverage.NEVER_GENERATED)}.\n")
+    where = " and ".join(runner.name for runner in plan.runners)
+    note = f"For {tally.faulting} of them the right outcome is a fault."
+    print_ending(console, plan, tally, f"on {where}", note)
+
+
+def print_ending(console: Console, plan: Plan, tally: Tally, where: str, note: str) -> None:
     for failure in tally.failures:
         heading = f"Kernel {failure.number} failed on {failure.runner}, with {failure.found}"
         console.print(Text(heading, "red"), f"\n  python {failure.path}\n", sep="", soft_wrap=True)
-    console.print(_summary(plan, tally), soft_wrap=True)
+    console.print(_summary(plan, tally, where, note), soft_wrap=True)
 
 
 def _gaps(covered: coverage.Table, missing: Mapping[str, Sequence[str]]) -> str:
@@ -94,14 +106,13 @@ def _gaps(covered: coverage.Table, missing: Mapping[str, Sequence[str]]) -> str:
     return ", ".join(gap(name, types) for name, types in missing.items())
 
 
-def _summary(plan: Plan, tally: Tally) -> str:
-    where = " and ".join(runner.name for runner in plan.runners)
+def _summary(plan: Plan, tally: Tally, where: str, note: str) -> str:
     verdict = f"{len(tally.failures)} failed" if tally.failures else "all agree with the model"
     noun = "kernel" if tally.kernels == 1 else "kernels"
     lines = [
-        f"{tally.kernels} distinct {noun} on {where} in {tally.seconds:.0f} s, "
+        f"{tally.kernels} distinct {noun} {where} in {tally.seconds:.0f} s, "
         f"from --seed {plan.seed}: {verdict if tally.kernels else 'none was judged'}.",
-        f"For {tally.faulting} of them the right outcome is a fault.",
+        note,
     ]
     if tally.unjudged:
         lines.append(f"{tally.unjudged} more were left out, as they have no one right outcome.")

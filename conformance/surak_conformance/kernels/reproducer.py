@@ -41,8 +41,11 @@ def script(case: tree.Case, expected: Stores | None, runner: Runner, heading: st
         aggregates=_listed(case.aggregates),
         expected=expected,
     )
-    comment = "".join(f"# {line}".rstrip() + "\n" for line in heading.splitlines())
-    return f"{comment}\n{kernel_source(case)}\n{ending}"
+    return f"{comment(heading)}\n{kernel_source(case)}\n{ending}"
+
+
+def comment(text: str) -> str:
+    return "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
 
 
 def replay(module: Module, case: tree.Case, expected: Stores | None, runner: Runner) -> None:

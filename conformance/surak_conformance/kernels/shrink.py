@@ -32,7 +32,7 @@ def _sweep(case: Case, simplify: Simplify, fails: Callable[[Case], bool], deadli
     """Goes through the variants once, carrying on from the same place after each success."""
     tried = 0
     while True:
-        for variant in itertools.islice(_variants(case, simplify, case.types), tried, None):
+        for variant in itertools.islice(variants(case, simplify, case.types), tried, None):
             if time.monotonic() > deadline:
                 return case
             if _is_well_formed(variant) and fails(variant := pruned(variant)):
@@ -49,21 +49,21 @@ def _with_child(node: Any, position: int, child: object) -> Any:
     return dataclasses.replace(node, **{list(vars(node))[position]: child})
 
 
-def _variants(node: object, simplify: Simplify, types: tree.Aggregates) -> Iterator[Any]:
+def variants(node: object, simplify: Simplify, types: tree.Aggregates) -> Iterator[Any]:
     """Each tree that differs from `node` by one use of `simplify`, outermost first."""
     yield from simplify(node, types)
     for position, child in enumerate(tree.children(node)):
         if isinstance(child, tree.Node | tuple):
-            for new in _variants(child, simplify, types):
+            for new in variants(child, simplify, types):
                 yield _with_child(node, position, new)
 
 
-def _is_block(node: object) -> bool:
+def is_block(node: object) -> bool:
     return isinstance(node, tuple) and any(isinstance(x, tree.Statement | tree.Arm) for x in node)
 
 
 def _fewer_statements(node: Any, _: tree.Aggregates) -> Iterator[Any]:
-    if not _is_block(node):
+    if not is_block(node):
         return
     # From the end, as a statement cannot go while a later one uses what it defines.
     for length in sorted({max(len(node) // 2, 1), max(len(node) // 4, 1), 1}, reverse=True):
@@ -93,7 +93,7 @@ def _inner_blocks(statement: object, types: tree.Aggregates) -> list[tree.Block]
 
 
 def _flatter(node: Any, types: tree.Aggregates) -> Iterator[Any]:
-    for position, statement in enumerate(node if _is_block(node) else ()):
+    for position, statement in enumerate(node if is_block(node) else ()):
         for inner in filter(None, _inner_blocks(statement, types)):
             yield node[:position] + inner + node[position + 1 :]
 
@@ -140,16 +140,16 @@ def _less_data(case: object, _: tree.Aggregates) -> Iterator[Case]:
                     yield dataclasses.replace(case, arguments=arguments)
 
 
-def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+def row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _corner(array: tree.ArrayArgument, shape: tuple[int, ...]) -> tree.ArrayArgument:
     """The first elements along each axis, with no gaps."""
-    axes = zip(shape, _row_major(array.shape), strict=True)
+    axes = zip(shape, row_major(array.shape), strict=True)
     steps = itertools.product(*([k * stride for k in range(size)] for size, stride in axes))
     values = tuple(array.values[sum(step)] for step in steps)
-    return dataclasses.replace(array, shape=shape, strides=_row_major(shape), values=values)
+    return dataclasses.replace(array, shape=shape, strides=row_major(shape), values=values)
 
 
 def _is_well_formed(case: Case) -> bool:

@@ -236,13 +236,13 @@ def _annotation(argument: tree.Argument, case: tree.Case) -> str:
     return f"{_ARRAY_TYPES[len(argument.shape)]}[{argument.type}]"
 
 
-def kernel_source(case: tree.Case) -> str:
-    """A module that defines `kernel`. The solver is off, to leave any fault for the device."""
+def kernel_source(case: tree.Case, verify: str = "off") -> str:
+    """A module that defines `kernel`. With the solver off, any fault is left for the device."""
     printer = Printer(case)
     parameters = _commas(f"{a.name}: {_annotation(a, case)}" for a in case.arguments)
     options = ', overflow="trap"' * case.trap + ", index=i64" * (case.index_type == "i64")
     lines = [IMPORTS, ""]
     lines += [line for aggregate in case.aggregates for line in _declaration(aggregate)]
     lines += [line for helper in case.helpers for line in printer.helper(helper)]
-    lines += [f'@sk.kernel(verify="off"{options})', f"def kernel({parameters}):"]
+    lines += [f'@sk.kernel(verify="{verify}"{options})', f"def kernel({parameters}):"]
     return "\n".join(lines + printer.block(case.body)) + "\n"

@@ -35,7 +35,7 @@ class Worker:
     """It writes only in `folder`, and leaves the compile cache alone."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._process: BaseProcess | None = None
         self._calls = 0
 
@@ -46,7 +46,7 @@ class Worker:
     def judge(
         self, case: tree.Case, expected: Stores | None, runner: Runner, patience: float
     ) -> Disagreement | None:
-        launch = functools.partial(_judge, case, expected, runner, self._folder)
+        launch = functools.partial(_judge, case, expected, runner, self.folder)
         try:
             return self.call(launch, patience)
         except Lost as lost:
@@ -74,7 +74,7 @@ class Worker:
     def _start(self) -> BaseProcess:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, self._folder), daemon=True)
+        process = context.Process(target=_serve, args=(theirs, self.folder), daemon=True)
         process.start()
         self._process, self._calls = process, 0
         theirs.close()
