@@ -1,5 +1,6 @@
 """One attempt to prove the five properties of a kernel, for some launches."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 
@@ -13,13 +14,19 @@ from surak.prover.judge import Danger, Judge
 from surak.prover.knowledge import Knowledge
 from surak.prover.logic.solver import Solver
 from surak.prover.logic.terms import Term, all_of
-from surak.prover.outcome import PROPERTIES, Doubt, Outcome, Property, Request
+from surak.prover.outcome import PROPERTIES, Doubt, Outcome, Property, Purpose, Request
 from surak.prover.races import Races
 from surak.prover.trace import whole
 from surak.prover.trace.walker import TooLarge, Trust
 
-_STEPS_TO_PROVE = 2_500_000  # for each of guards, barriers, init and races, and what is left over
-_STEPS_TO_GENERALISE = 1_000_000  # likewise; a launch can still be proved by itself
+# For each of guards, barriers, init and races, besides what the earlier ones leave over. A region
+# gets less, since a launch can still be proved by itself.
+_STEPS: dict[Purpose, int] = {
+    "report": 2_500_000,
+    "code": 1_000_000,
+    "region": 1_000_000,
+    "quick region": 250_000,
+}
 _STEPS_TO_EXPLAIN = 600_000  # for the first doubt about each property
 _WITNESSES = 3  # for each property
 
@@ -51,8 +58,10 @@ def _nothing_proved(converges: bool) -> Outcome:
 
 class _Attempt:
     def __init__(self, kernel: ir.Kernel, request: Request, trust: Trust) -> None:
-        self._kernel, self._request = kernel, request
-        self._share = _STEPS_TO_PROVE if request.sample is None else _STEPS_TO_GENERALISE
+        self._kernel, self._request, self._trust = kernel, request, trust
+        # Only guards are dropped one by one, so of any other property a few doubts are enough.
+        self._most = _WITNESSES if request.purpose == "report" else 1
+        self._share = _STEPS[request.purpose]
         self._solver = Solver(self._share)
         self._trace = whole.follow(kernel, request.launches, trust)
         sample = None if request.sample is None else dict(request.sample)
@@ -69,7 +78,7 @@ class _Attempt:
             agreement = barriers.settle(self._kernel, judge)
         self._solver.grant(self._share)
         init = Initialisation(judge, not agreement.dangers)
-        dangers += [*agreement.dangers[:_WITNESSES], *init.dangers()]
+        dangers += [*agreement.dangers[: self._most], *itertools.islice(init.dangers(), self._most)]
         self._solver.grant(self._share)
         races, whole_property = self._races(not agreement.dangers)
         doubts = self._doubts([*dangers, *races], init.leaning)
@@ -83,9 +92,11 @@ class _Attempt:
 
     def _races(self, barriers_hold: bool) -> tuple[list[Danger], list[str]]:
         """The pairs that may race, and the reasons to doubt even the other pairs."""
+        if self._request.purpose == "code" and not self._trust.no_races:
+            return [], [reasons.NOT_ASKED]
         races, found = Races(self._judge), list[Danger]()
         try:
-            found.extend(races.dangers())
+            found.extend(itertools.islice(races.dangers(), self._most))
         except TooLarge:
             return found, [reasons.OUT_OF_BUDGET]
         leans = races.leans_on_barriers and not barriers_hold
@@ -118,7 +129,7 @@ class _Attempt:
 
     def _doubt(self, danger: Danger, why: tuple[str, bool], is_early: bool) -> Doubt:
         witness, mend = None, ""
-        if is_early and self._request.wants_witnesses and not self._solver.is_spent:
+        if is_early and self._request.purpose == "report" and not self._solver.is_spent:
             witness = witnesses.find(self._kernel, danger, self._judge)
             self._solver.steps_left = _STEPS_TO_EXPLAIN // 3
             mend = self._mend(danger)

@@ -25,7 +25,6 @@ from surak.prover.races import unseparated
 from surak.prover.trace.events import Guard, Memory, Touch, counters
 
 _MOST_STORES = 24  # for one read: the first and the latest that may cover it
-_MOST_DOUBTS = 4
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,6 @@ class Initialisation:
             if danger := self._unwritten(read):
                 doubted.add(read.stmt)
                 yield danger
-                if len(doubted) == _MOST_DOUBTS:
-                    return
 
     def _unwritten(self, read: Touch) -> Danger | None:
         stores = [store for store in self._stores.get(read.memory, ()) if _may_cover(store, read)]

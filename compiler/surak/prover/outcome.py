@@ -10,6 +10,9 @@ from surak.prover.launches import Launches
 Property = Literal["bounds", "races", "barriers", "init", "faults"]
 PROPERTIES: tuple[Property, ...] = get_args(Property)
 
+Purpose = Literal["report", "code", "region", "quick region"]
+"""A report needs witnesses, and code needs no verdict on races. A region has a sample."""
+
 Polynomial = tuple[tuple[int, tuple[str, ...]], ...]
 """A condition on named sizes: that this sum of products, each with a factor, is not negative."""
 
@@ -19,7 +22,7 @@ class Request:
     """With a `sample` of sizes, the proof may take on conditions that the sample meets."""
 
     launches: Launches
-    wants_witnesses: bool = False
+    purpose: Purpose
     sample: tuple[tuple[str, int], ...] | None = None
 
 

@@ -17,7 +17,6 @@ from surak.prover.trace.walker import TooLarge
 
 _STEPS_A_GLANCE = 10
 _STEPS_A_PAIR = 400
-_MOST_DOUBTS = 8
 _OFTEN = 3
 
 
@@ -42,15 +41,13 @@ class Races:
         self.leans_on_barriers = False
 
     def dangers(self) -> Iterator[Danger]:
-        """The pairs that may race. A few are enough, as no guard depends on the rest."""
+        """The pairs that may race."""
         doubted: set[frozenset[ir.Stmt]] = set()
         for writer, other in self._pairs():
             stmts = frozenset((writer.stmt, other.stmt))
             if stmts not in doubted and (danger := self._race(writer, other, self._judge.clears)):
                 doubted.add(stmts)
                 yield danger
-                if len(doubted) == _MOST_DOUBTS:
-                    return
 
     def _pairs(self) -> Iterator[tuple[Touch, Touch]]:
         """Alike accesses are first tried as one, which mostly settles all of their pairs."""

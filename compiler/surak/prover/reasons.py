@@ -7,6 +7,7 @@ from surak.ir import walk
 from surak.prover.judge import Danger, Judge
 
 TOO_LARGE = "the kernel is larger than the prover follows"
+NOT_ASKED = "it was not asked about"
 OUT_OF_BUDGET = "the solver ran out of its budget"
 LEANS_ON_BARRIERS = "the proof would rest on the barriers, which are not proved to converge"
 

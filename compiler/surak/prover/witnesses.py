@@ -1,27 +1,38 @@
 """A launch in which the solver sees a danger come true, as small as it will go."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from surak.ir import nodes as ir
 from surak.prover import launches
 from surak.prover.judge import Danger, Judge
 from surak.prover.logic.rewriting import subterms
 from surak.prover.logic.solver import Model
-from surak.prover.logic.terms import TRUE, Term, all_of, between
+from surak.prover.logic.terms import FALSE, Term, all_of, between
 from surak.prover.outcome import Witness
 
 _ANY = 1 << 64
 
-# The most blocks along an axis, elements in an array, and iterations; the least length.
+
+class _Scale(NamedTuple):
+    """The most of each thing. Lengths and scalars are at least `least`, or of either sign."""
+
+    blocks: int
+    elements: int
+    scalars: int
+    trips: int
+    least: int = 0
+
+
 _SCALES = (
-    (1, 1 << 6, 0, 1),
-    (2, 1 << 6, 2, 0),
-    (2, 1 << 12, 8, 1),
-    (_ANY, 1 << 12, 1, 0),
-    (64, 1 << 18, 256, 0),
-    (_ANY, 1 << 21, 256, 0),
-    (_ANY, _ANY, 256, 0),
-    (_ANY, _ANY, _ANY, 0),
+    _Scale(1, 1 << 6, 7, 0, least=1),
+    _Scale(2, 1 << 6, 63, 2),
+    _Scale(2, 1 << 12, 1 << 12, 8, least=1),
+    _Scale(_ANY, 1 << 12, _ANY, 1),
+    _Scale(64, 1 << 18, 1 << 18, 256),
+    _Scale(_ANY, 1 << 21, _ANY, 256),
+    _Scale(_ANY, _ANY, _ANY, 256),
+    _Scale(_ANY, _ANY, _ANY, _ANY),
 )
 
 
@@ -29,36 +40,28 @@ def find(kernel: ir.Kernel, danger: Danger, judge: Judge) -> Witness | None:
     grid = judge.trace.grid
     whole = all_of([judge.formula(danger), *judge.trace.given, *grid.limits])
     for scale in _SCALES:
-        model = judge.solver.example(whole & all_of(_small(kernel, judge, whole, *scale)))
+        model = judge.solver.example(whole & all_of(_small(kernel, judge, whole, scale)))
         if model is not None:
             return _witness(kernel, danger, judge, whole, model)
     return None
 
 
-def _small(
-    kernel: ir.Kernel,
-    judge: Judge,
-    formula: Term,
-    blocks: int,
-    elements: int,
-    trips: int,
-    least: int,
-) -> Iterator[Term]:
+def _small(kernel: ir.Kernel, judge: Judge, formula: Term, scale: _Scale) -> Iterator[Term]:
     for name, size in launches.sizes(kernel).items():
-        if (term := judge.trace.grid.sizes[name]).kind != "symbol":
-            continue
         if isinstance(size, ir.Id):
-            low, high = 1, blocks
+            low, high = 1, scale.blocks
         elif isinstance(size, ir.Extent):
-            low, high = least, round(elements ** (1 / size.array.rank)) * size.array.rank
+            low, high = (
+                scale.least,
+                round(scale.elements ** (1 / size.array.rank)) * size.array.rank,
+            )
         else:
-            low, high = least or -elements, elements if blocks < _ANY else _ANY
-            low = low if blocks < _ANY else -_ANY
-        is_possible = term.low <= high and low <= term.high
-        yield between(low, term, high) if is_possible and not size.type.is_float else TRUE
+            low, high = scale.least or -scale.scalars, scale.scalars
+        if (is_small := between(low, judge.trace.grid.sizes[name], high)) is not FALSE:
+            yield is_small
     for term in subterms([formula]):
         if term.kind in ("symbol", "apply") and term.data.startswith(("k:", "trips:", "trip:")):
-            yield term <= trips
+            yield term <= scale.trips
 
 
 def _witness(

@@ -20,6 +20,7 @@ from surak.prover.logic.terms import (
     maximum,
     minimum,
     parts,
+    symbol,
     total,
 )
 
@@ -72,7 +73,11 @@ def by_trying_all(
     unknowns: Sequence[Term], index: Sequence[Term], path: Term, target: Sequence[Term]
 ) -> Iterator[Guess]:
     """Tabulate who writes each element, and fit straight runs to the table."""
-    names = frozenset(unknown.data for unknown in unknowns)
+    early = {
+        u.data: symbol(u.data, 0, _FIRST_TRIPS - 1) for u in unknowns if u.high >= _MOST_POINTS
+    }
+    change, names = substitution(early), frozenset(unknown.data for unknown in unknowns)
+    unknowns, index, path = [*map(change, unknowns)], [*map(change, index)], change(path)
 
     def is_settled(term: Term) -> bool:
         return term.names <= names and tables.can_tabulate(term)
@@ -80,7 +85,7 @@ def by_trying_all(
     axes = [(at, wanted) for at, wanted in zip(index, target, strict=True) if is_settled(at)]
     tests = all_of(filter(is_settled, conjuncts(path)))
     used = [u for u in unknowns if u in subterms([tests, *(at for at, _ in axes)])]
-    sizes = [u.high + 1 if u.high < _MOST_POINTS else _FIRST_TRIPS for u in used]
+    sizes = tables.counts_of(used)
     if not axes or not used or math.prod(sizes) > _MOST_POINTS:
         return
     columns = tables.tabulate([tests, *(at for at, _ in axes)], used[::-1], sizes[::-1])

@@ -4,7 +4,9 @@ A proof is sought for a whole region of launches like this one, and the region's
 compiled in beside the preconditions. Only a launch outside every known region reaches the solver.
 """
 
+import itertools
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -40,6 +42,7 @@ class Clearance:
     def __init__(self, prover: Prover, is_strict: bool) -> None:
         self._prover, self._is_strict = prover, is_strict
         self._regions: dict[Launches, list[Region]] = {}
+        self._alone = Counter[Launches]()  # launches that have had to be proved by themselves
         self._seen: dict[object, Region] = {}
         params, telling = prover.kernel.params, set(prover.telling.values())
         self._arrays = [k for k, param in enumerate(params) if isinstance(param, ir.Array)]
@@ -88,28 +91,37 @@ class Clearance:
         prover = self._prover
         sizes = launches.measure(prover.kernel, kind.block, geometry, args)
         wider = self._wider(kind, sizes)
-        these, outcome = next(wider)
-        if not outcome.doubts:
-            return self._region(these, outcome, [])
+        first = list(itertools.islice(wider, 1))
+        if first and not first[0][1].doubts:
+            return self._region(*first[0], [])
         this = prover.just(kind, sizes)
         exact, findings = prover.for_one(this, geometry, args)
         self._refuse(findings)
-        if _open(outcome) - _open(exact):
-            these, outcome = next(wider)
-        if _open(outcome) - _open(exact):
-            return self._region(this, exact, findings, is_one_launch=True)
-        return self._region(these, outcome, findings)
+        for these, outcome in itertools.chain(first, wider):
+            if _open(outcome) <= _open(exact):
+                return self._region(these, outcome, findings)
+        # Code for each new size would cost far more than the test on the host that replaces it.
+        self._alone[kind] += 1
+        return self._region(this, exact, findings, compiles_in=self._alone[kind] == 1)
 
     def _wider(
         self, kind: Launches, sizes: Mapping[str, int]
     ) -> Iterator[tuple[Launches, Outcome]]:
-        """Proofs for all launches of this rank, and then for those of about this scale."""
+        """Proofs for all launches of this rank, and then for those of about this scale.
+
+        Little is spent on them until sizes are seen to change, and ever less often if they fail.
+        """
         flat = tuple(b for b in launches.of_rank(1) if sizes[b[0]] == 1)
         others = (name for name in self._prover.telling if name not in (b[0] for b in flat))
+        scaled = (*flat, *(_scale(name, sizes[name]) for name in others))
         sample = tuple((name, sizes[name]) for name in self._prover.telling)
-        for within in (flat, (*flat, *(_scale(name, sizes[name]) for name in others))):
+        alone = self._alone[kind]
+        for within in (flat, scaled) if alone.bit_count() <= 1 else ():
             these = replace(kind, within=within)
-            yield these, self._prover.solve(Request(these, sample=sample))
+            yield (
+                these,
+                self._prover.solve(Request(these, "region" if alone else "quick region", sample)),
+            )
 
     def _refuse(self, findings: list[Finding]) -> None:
         for finding in sorted(
@@ -127,10 +139,10 @@ class Clearance:
         these: Launches,
         outcome: Outcome,
         findings: list[Finding],
-        is_one_launch: bool = False,
+        compiles_in: bool = True,
     ) -> Region:
         conditions = _with_bounds(these, outcome.conditions)
-        tests = None if is_one_launch else compiled_tests(self._prover, these, outcome.conditions)
+        tests = compiled_tests(self._prover, these, outcome.conditions) if compiles_in else None
         race = next((finding.error for finding in findings if finding.property == "races"), None)
         return Region(conditions, proof_from(outcome, tests or ()), tests is not None, race)
 

@@ -39,6 +39,6 @@ def _proof_for_all(compiled: Compiled, variant: Variant, rank: int) -> Proof:
     prover = compiled.prover
     for axes in (3, rank):
         these = compiled.all_launches(variant, "cpu", axes)
-        if not (outcome := prover.solve(Request(these))).doubted("barriers"):
+        if not (outcome := prover.solve(Request(these, "code"))).doubted("barriers"):
             return proof_from(outcome, compiled_tests(prover, these, ()) or ())
     raise next(found.error for found in prover.for_all(these) if found.property == "barriers")

@@ -69,8 +69,9 @@ class Kernel:
     def emit(self, target: str, block: Size = 256, args: Sequence[Any] | None = None) -> str:
         """The kernel's code for a target, as text. A generic kernel needs `args` to go by."""
         try:
-            compiled = self._annotated() if args is None else self._specialised(args)[0]
-            return emit.emit(compiled, target, sizes.block_dims(block), sizes.rank(block))
+            return emit.emit(
+                self._typed_like(args), target, sizes.block_dims(block), sizes.rank(block)
+            )
         except Error as error:
             raise error.bare() from None
 
@@ -91,6 +92,14 @@ class Kernel:
         with compiling():
             return parameters.read(source.read(self._definition))
 
+    def _typed_like(self, args: Sequence[Any] | None) -> Compiled:
+        if args is None:
+            return self._annotated()
+        if not isinstance(args, list | tuple):
+            cause = f"`args` must be a list or a tuple, not {type(args).__name__}"
+            raise LaunchError(cause, calling_line(), "Give one example for each parameter.")
+        return self._specialised(args)[0]
+
     def _annotated(self) -> Compiled:
         given = []
         for parameter in self._parameters:
@@ -98,7 +107,7 @@ class Kernel:
                 raise CompileError(
                     f"the type of `{parameter.name}` is not known without an argument for it",
                     parameter.pos,
-                    "Annotate it, as in Array[f32], or give example arguments with args=.",
+                    "Annotate it, as in Array[f32], or call this from Python with examples in args=.",
                 )
             given.append(kind)
         return self._version(tuple(given))

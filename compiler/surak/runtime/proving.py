@@ -3,6 +3,7 @@
 The cache holds only what the solver said. A refutation is replayed each time that it is given.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,20 +35,16 @@ class Prover:
         """The sizes that a verdict can depend on."""
 
     def solve(self, request: Request) -> Outcome:
-        def build() -> bytes:
-            if request.sample is None:
-                return self._attempt(request)
-            # What was derived from one launch mostly serves for others, so it is stored by itself.
-            description = self._description(replace(request, sample=()))
-            own: list[bytes] = []
-            shared = cache.cached(description, lambda: own.append(self._attempt(request)) or own[0])  # type: ignore[func-returns-value]
-            found, sample = Outcome.decoded(shared), dict(request.sample)
-            serves = not found.doubts and all(
-                polynomials.holds(c, sample) for c in found.conditions
-            )
-            return shared if own or serves else self._attempt(request)
+        build = self._attempt if request.sample is None else self._region
+        return Outcome.decoded(cache.cached(self._description(request), partial(build, request)))
 
-        return Outcome.decoded(cache.cached(self._description(request), build))
+    def _region(self, request: Request) -> bytes:
+        """What was derived from one launch mostly serves for others, so it has its own entry."""
+        attempt = functools.cache(partial(self._attempt, request))
+        shared = cache.cached(self._description(replace(request, sample=())), attempt)
+        found, sample = Outcome.decoded(shared), dict(request.sample or ())
+        serves = not found.doubts and all(polynomials.holds(c, sample) for c in found.conditions)
+        return shared if serves else attempt()
 
     def _description(self, request: Request) -> str:
         return f"proof {request}\n{self._text}"
@@ -59,7 +56,7 @@ class Prover:
             return attempt(self.kernel, request).encoded()
 
     def for_all(self, these: Launches) -> list[Finding]:
-        outcome = self.solve(Request(these, wants_witnesses=True))
+        outcome = self.solve(Request(these, "report"))
         stages = partial(staging.of_witness, self.kernel, these)
         return findings.explain(self.kernel, these, outcome, stages)
 
@@ -71,7 +68,7 @@ class Prover:
     def for_one(
         self, this: Launches, geometry: Geometry, args: Sequence[Any]
     ) -> tuple[Outcome, list[Finding]]:
-        outcome = self.solve(Request(this, wants_witnesses=True))
+        outcome = self.solve(Request(this, "report"))
         stages = partial(staging.of_launch, self.kernel, this, geometry=geometry, args=args)
         with debug.stage(self.kernel.name, "replay"):
             return outcome, findings.explain(self.kernel, this, outcome, stages)

@@ -46,9 +46,7 @@ def verify(
         name = registry.canonical(device or default_device())
         if grid is not None:
             return _one(kernel, grid, block, arguments, name)
-        return _all(
-            kernel._annotated() if args is None else kernel._specialised(args)[0], block, name
-        )
+        return _all(kernel._typed_like(args), block, name)
     except Error as error:
         raise error.bare() from None
 
