@@ -59,8 +59,6 @@ def _nothing_proved(converges: bool) -> Outcome:
 class _Attempt:
     def __init__(self, kernel: ir.Kernel, request: Request, trust: Trust) -> None:
         self._kernel, self._request, self._trust = kernel, request, trust
-        # Only guards are dropped one by one, so of any other property a few doubts are enough.
-        self._most = _WITNESSES if request.purpose == "report" else 1
         self._share = _STEPS[request.purpose]
         self._solver = Solver(self._share)
         self._trace = whole.follow(kernel, request.launches, trust)
@@ -75,10 +73,11 @@ class _Attempt:
         agreement = barriers.Agreement()
         if not converges:
             self._solver.grant(self._share)
-            agreement = barriers.settle(self._kernel, judge)
+            # A thread that fails a check still keeps its block's barriers.
+            agreement = barriers.settle(self._kernel, judge.without_checks())
         self._solver.grant(self._share)
         init = Initialisation(judge, not agreement.dangers)
-        dangers += [*agreement.dangers[: self._most], *itertools.islice(init.dangers(), self._most)]
+        dangers += [*agreement.dangers[:_WITNESSES], *self._first(init.dangers())]
         self._solver.grant(self._share)
         races, whole_property = self._races(not agreement.dangers)
         doubts = self._doubts([*dangers, *races], init.leaning)
@@ -90,13 +89,23 @@ class _Attempt:
             tuple(sorted(self._sites[stmt] for stmt in agreement.unreached)),
         )
 
+    def _first(self, dangers: Iterator[Danger]) -> Iterator[Danger]:
+        """Only guards are dropped one by one, so of any other property a few doubts are enough.
+
+        A region goes on past those that data decides, to find the conditions that the rest need.
+        """
+        for danger in itertools.islice(dangers, _WITNESSES):
+            yield danger
+            if self._request.purpose != "report" and not reasons.is_on_data(danger, self._judge):
+                return
+
     def _races(self, barriers_hold: bool) -> tuple[list[Danger], list[str]]:
         """The pairs that may race, and the reasons to doubt even the other pairs."""
         if self._request.purpose == "code" and not self._trust.no_races:
             return [], [reasons.NOT_ASKED]
         races, found = Races(self._judge), list[Danger]()
         try:
-            found.extend(itertools.islice(races.dangers(), self._most))
+            found.extend(self._first(races.dangers()))
         except TooLarge:
             return found, [reasons.OUT_OF_BUDGET]
         leans = races.leans_on_barriers and not barriers_hold

@@ -33,13 +33,17 @@ class Judge:
         self._sample, knowledge.rescue = sample, self._narrow
         self.undecided: set[Danger] = set()  # for want of budget
 
+    def without_checks(self) -> "Judge":
+        other = Judge(self.knowledge.without_checks(), self._sample)
+        other.undecided = self.undecided
+        return other
+
     def formula(self, danger: Danger, *, details: bool = True) -> Term:
         happens = danger.reached & danger.goes_wrong
         if happens is FALSE:
             return FALSE
         self.solver.steps_left -= _STEPS_A_FORMULA + _STEPS_A_CONDITION * len(conjuncts(happens))
-        checks = danger.property != "barriers"  # which a thread that fails one still keeps
-        return self.knowledge.with_facts(happens, danger.sides, details=details, checks=checks)
+        return self.knowledge.with_facts(happens, danger.sides, details=details)
 
     def plainly_clears(self, danger: Danger) -> bool:
         return not self.solver.is_spent and self.solver.rules_out(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from surak.prover.logic.rewriting import Rewrite, subterms
 from surak.prover.logic.solver import Solver
@@ -31,13 +32,18 @@ class Knowledge:
         self._rescued: set[Guess] = set()
         self._on_trial: dict[Guess, None] | None = None
 
-    def with_facts(
-        self, formula: Term, sides: Sequence[Side], *, details: bool, checks: bool = True
-    ) -> Term:
+    def without_checks(self) -> "Knowledge":
+        """What holds even of a thread that has failed a check. The conditions stay shared."""
+        events = [e for e in self.trace.events if not isinstance(getattr(e, "source", None), Guard)]
+        other = Knowledge(replace(self.trace, events=events), self.solver)
+        other.conditions = self.conditions
+        return other
+
+    def with_facts(self, formula: Term, sides: Sequence[Side], *, details: bool) -> Term:
         """A formula, and what is known where its threads are that may bear on it."""
         names = {name.rstrip("'") for name in formula.names}
         for event, rename in sides:
-            passed = self._checks_at(event, names) if checks else []
+            passed = self._checks_at(event, names)
             known = all_of([*passed, *self.loop_facts_at(event, names, details=details)])
             formula &= rename(known) if rename else known
         return self.with_launch(formula)
@@ -46,16 +52,11 @@ class Knowledge:
         grid = self.trace.grid
         pairs = zip(grid.block, grid.ranges, strict=True)
         ranges = [(at.data, inside) for at, inside in pairs if not at.is_constant]
-        formula = all_of(
-            [
-                formula,
-                *(inside for name, inside in ranges if name in formula.names),
-                *(self.other(inside) for name, inside in ranges if f"{name}'" in formula.names),
-            ]
-        )
-        formula = all_of(
-            [formula, *_connected([*self.trace.given, *self.conditions], formula.names)]
-        )
+        own = [inside for name, inside in ranges if name in formula.names]
+        others = [self.other(inside) for name, inside in ranges if f"{name}'" in formula.names]
+        formula = all_of([formula, *own, *others])
+        given = _connected([*self.trace.given, *self.conditions], formula.names)
+        formula = all_of([formula, *given])
         products = [term.names for term in subterms([formula]) if term.kind == "product"]
         bearing = (c for c in grid.limits if any(not c.names.isdisjoint(p) for p in products))
         return all_of([formula, *(limit for limit in bearing if limit.names <= formula.names)])

@@ -21,12 +21,17 @@ _BY_NAME = {
 }
 
 
+def is_on_data(danger: Danger, judge: Judge) -> bool:
+    """Whether it turns on values that the solver is free to invent."""
+    loads, names = judge.trace.grid.loads, danger.goes_wrong.names | danger.reached.names
+    return any(name in loads or name.startswith(("float:", "value:", "trips:")) for name in names)
+
+
 def why(
     kernel: ir.Kernel, danger: Danger, judge: Judge, leaning: Collection[ir.Stmt]
 ) -> tuple[str, bool]:
     """The reason, and whether what the arrays hold may decide the matter."""
-    loads, names = judge.trace.grid.loads, danger.goes_wrong.names | danger.reached.names
-    on_data = any(name in loads or name.startswith(("value:", "trips:")) for name in names)
+    loads, on_data = judge.trace.grid.loads, is_on_data(danger, judge)
     if danger.property == "init" and danger.stmts[0] in leaning:
         return (
             "another thread's store counts only if the barriers and its checks are proved",
@@ -43,7 +48,7 @@ def why(
             return f"it depends on what {' and '.join(f'`{a}`' for a in arrays)} may hold", on_data
         for start, reason in _BY_NAME.items():
             if any(name.startswith(start) for name in part.names):
-                return reason, on_data or start == "float:"
+                return reason, on_data
     if danger.property == "init":
         return "no earlier store was found that surely wrote the element", on_data
     return "the solver could not rule it out, and no run that shows it was found", on_data

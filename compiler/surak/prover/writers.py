@@ -85,10 +85,10 @@ def by_trying_all(
     axes = [(at, wanted) for at, wanted in zip(index, target, strict=True) if is_settled(at)]
     tests = all_of(filter(is_settled, conjuncts(path)))
     used = [u for u in unknowns if u in subterms([tests, *(at for at, _ in axes)])]
-    sizes = tables.counts_of(used)
+    sizes = [unknown.high + 1 for unknown in used]
     if not axes or not used or math.prod(sizes) > _MOST_POINTS:
         return
-    columns = tables.tabulate([tests, *(at for at, _ in axes)], used[::-1], sizes[::-1])
+    columns = tables.tabulate([tests, *(at for at, _ in axes)], tables.every_value(used[::-1]))
     holds, *places = (column.ravel() for column in columns)
     if not (points := np.flatnonzero(holds)).size:
         return

@@ -169,11 +169,7 @@ def _scale(name: str, value: int) -> Bounds:
 
 
 def _open(outcome: Outcome) -> set[object]:
-    """The guards that stay, and the other properties that are not proved."""
-    return {
-        (doubt.sites, doubt.axis) if doubt.property in ("bounds", "faults") else doubt.property
-        for doubt in outcome.doubts
-    }
+    return {(doubt.property, doubt.sites, doubt.axis) for doubt in outcome.doubts}
 
 
 def warn(race: VerificationError) -> None:

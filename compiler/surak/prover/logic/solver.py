@@ -133,11 +133,12 @@ class Solver:
         return doubt
 
     def _by_cases(self, formula: Term) -> Answer | None:
-        part, symbols = tables.small_part(formula)
-        self.steps_left -= tables.cases(symbols) // _CASES_A_STEP
-        if (case := tables.first_case(part, symbols)) is None:
+        part, domain = tables.small_part(formula)
+        self.steps_left -= tables.cases(domain) // _CASES_A_STEP
+        if (case := tables.first_case(part, domain)) is None:
             return IMPOSSIBLE
-        return Answer("possible", Model(case)) if part is formula else None
+        case = case if part is formula else tables.corner_case(formula)
+        return None if case is None else Answer("possible", Model(case))
 
     def _by_z3(self, formula: Term) -> Answer:
         """Integers suit sums, and sizes without a small bound. Bit-vectors suit the rest."""

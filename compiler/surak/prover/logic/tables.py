@@ -5,7 +5,7 @@ and masks of the threads' numbers far sooner than a solver does.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ from surak.prover.logic.terms import Term, all_of, conjuncts
 
 _MOST_CASES = 1 << 20
 _MOST_VALUES = 1 << 11
+_MOST_CORNERS = 6
 _SAFE = 1 << 62
+
+Domain = Mapping[Term, Sequence[int]]
 
 
 def can_tabulate(term: Term) -> bool:
@@ -27,14 +30,18 @@ def can_tabulate(term: Term) -> bool:
     return True
 
 
-def tabulate(terms: Iterable[Term], symbols: Sequence[Term], counts: Sequence[int]) -> list[Any]:
-    """An array for each term, with an axis for each symbol, which counts up from its least value."""
-    axes = np.ix_(*(np.arange(s.low, s.low + n) for s, n in zip(symbols, counts, strict=True)))
-    leaf, known = dict(zip(symbols, axes, strict=True)).__getitem__, dict[Term, Any]()
-    return [np.broadcast_to(evaluate(term, leaf, known), counts) for term in terms]
+def every_value(symbols: Sequence[Term]) -> Domain:
+    return {term: range(term.low, term.high + 1) for term in symbols}
 
 
-def small_part(formula: Term) -> tuple[Term, list[Term]]:
+def tabulate(terms: Iterable[Term], domain: Domain) -> list[Any]:
+    """An array for each term, with an axis for each symbol."""
+    leaf = dict(zip(domain, np.ix_(*domain.values()), strict=True)).__getitem__
+    shape, known = [len(values) for values in domain.values()], dict[Term, Any]()
+    return [np.broadcast_to(evaluate(term, leaf, known), shape) for term in terms]
+
+
+def small_part(formula: Term) -> tuple[Term, Domain]:
     """Those of a conjunction's parts that name only some few small symbols, and those symbols."""
     every = (term for term in subterms([formula]) if term.kind == "symbol")
     chosen, cases = list[Term](), 1
@@ -44,21 +51,26 @@ def small_part(formula: Term) -> tuple[Term, list[Term]]:
             chosen, cases = [*chosen, term], cases * count
     names = {term.data for term in chosen}
     part = all_of(c for c in conjuncts(formula) if c.names <= names and can_tabulate(c))
-    return part, [term for term in chosen if term.data in part.names]
+    return part, every_value([term for term in chosen if term.data in part.names])
 
 
-def counts_of(symbols: Sequence[Term]) -> list[int]:
-    return [term.high - term.low + 1 for term in symbols]
-
-
-def first_case(condition: Term, symbols: Sequence[Term]) -> dict[Term, int] | None:
+def first_case(condition: Term, domain: Domain) -> dict[Term, int] | None:
     """Values that meet a condition, if any do."""
-    (holds,) = tabulate([condition], symbols, counts_of(symbols))
+    (holds,) = tabulate([condition], domain)
     if not holds.any():
         return None
     place = np.unravel_index(holds.argmax(), holds.shape)
-    return {term: term.low + int(at) for term, at in zip(symbols, place, strict=True)}
+    return {term: domain[term][at] for term, at in zip(domain, place, strict=True)}
 
 
-def cases(symbols: Sequence[Term]) -> int:
-    return math.prod(counts_of(symbols))
+def corner_case(formula: Term) -> dict[Term, int] | None:
+    """A model among the least and greatest values, where a simple formula mostly has one."""
+    symbols = [term for term in subterms([formula]) if term.kind == "symbol"]
+    if len(symbols) > _MOST_CORNERS or not can_tabulate(formula):
+        return None
+    nearest = {term: min(max(term.low, 0), term.high - 1) for term in symbols}
+    return first_case(formula, {t: (n, n + 1, t.low, t.high) for t, n in nearest.items()})
+
+
+def cases(domain: Domain) -> int:
+    return math.prod(map(len, domain.values()))
