@@ -102,6 +102,9 @@ class Knowledge:
         return any(fallen) or len(on_trial) > before
 
     def _drop_broken(self, guesses: list[Guess]) -> bool:
+        if self.solver.is_spent:
+            self._sound.update(dict.fromkeys(guesses, False))
+            return True
         breaks = guesses[0].path & any_of(~guess.holds for guess in guesses)
         answer = self.solver.ask(self.with_facts(breaks, [(guesses[0], None)], details=False))
         if answer.status == "impossible":

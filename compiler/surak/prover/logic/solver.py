@@ -14,6 +14,7 @@ from surak.prover.logic.tightening import tightened, with_fewer_products
 
 _STEPS_TO_ASK = 4_000  # what a query is charged for being written and read
 _STEPS_A_TERM = 60
+_TERMS_A_WEIGHT = 700
 _CASES_A_STEP = 64
 _NARROW_PRODUCT = 26  # bits
 _TINY_PRODUCT = 18
@@ -77,7 +78,6 @@ class Solver:
 
     def __init__(self, steps: int, steps_a_query: int = 600_000) -> None:
         self.steps_left, self.steps_a_query = steps, steps_a_query
-        self.queries = 0
         self._context: Any = None
         self._counted = 0
         self._answers: dict[Term, Answer] = {}
@@ -190,22 +190,25 @@ class Solver:
         return None
 
     def _run(self, script: smt.Script) -> Answer:
+        """Each of Z3's steps takes longer in a larger problem, so it is charged for more."""
+        self.steps_left -= _STEPS_TO_ASK + _STEPS_A_TERM * script.size
+        weight = 1 + script.size // _TERMS_A_WEIGHT
+        if (steps := min(self.steps_a_query, self.steps_left // weight)) <= 0:
+            return UNDECIDED
         import z3
 
-        if self.is_spent:
-            return UNDECIDED
-        self._context = self._context or z3.Context()
+        context = self._context = self._context or z3.Context()
         is_linear = isinstance(script, smt.Linear)
-        solver = (
-            z3.SimpleSolver(self._context) if is_linear else z3.SolverFor("QF_UFBV", self._context)
-        )
+        solver = z3.SimpleSolver(context) if is_linear else z3.SolverFor("QF_UFBV", context)
         # Left to itself Z3 would swallow a Ctrl-C, and answer that it does not know.
-        solver.set("rlimit", min(self.steps_a_query, self.steps_left), "ctrl_c", False)
+        solver.set("rlimit", steps, "ctrl_c", False)
+        if is_linear:  # cuts make huge numbers, on which a step takes many times as long
+            solver.set("arith.enable_hnf", False, "arith.branch_cut_ratio", 8)
         solver.from_string(script.text)
         status = solver.check()
         counted = solver.statistics().get_key_value("rlimit count")
-        self.steps_left -= counted - self._counted + _STEPS_TO_ASK + _STEPS_A_TERM * script.size
-        self._counted, self.queries = counted, self.queries + 1
+        self.steps_left -= (counted - self._counted) * weight
+        self._counted = counted
         if status != z3.sat:
             return IMPOSSIBLE if status == z3.unsat else UNDECIDED
         found = {match[1]: _number(match) for match in _VALUE.finditer(solver.model().sexpr())}

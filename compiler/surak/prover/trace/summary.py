@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from surak.prover.trace.walker import Walker
 
 _MOST_ITERATIONS = 1 << 62
+_DEEPEST_GUESS = 4  # in a deeper nest of loops, guessing would cost more than it gains
 
 
 class Summary:
@@ -117,7 +118,9 @@ class Summary:
 
     def close(self) -> State | None:
         """The state after the loop."""
-        walker, formless = self._walker, self._formless()
+        walker = self._walker
+        depth = max((len(event.nest) for event in self._record.events), default=0)
+        formless = self._formless() if depth <= _DEEPEST_GUESS else []
         self._functions = {one.head.data: f"value:{walker.tick()}" for one in self._carried}
         for one in self._carried:
             inputs = self._inputs(one.head)
@@ -126,6 +129,7 @@ class Summary:
         self._earlier = apply(f"earlier:{self._time}", walker.everything(), 0, self._most)
         invariants = list(self._invariants(formless))
         now, heads = self._iteration(self._k), self._heads(self._k)
+        walker.spend(len(self._record.events) * len(self._nest))
         for event in self._record.events:
             event.rewrite(now)
             if isinstance(event, Touch):

@@ -95,6 +95,11 @@ class Walker:
     def tick(self) -> int:
         return next(self._clock)
 
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
+            raise TooLarge
+
     def here(self, state: State) -> tuple[Term, Nest, int]:
         return all_of(state.path), self.nest, self.tick()
 
@@ -157,9 +162,7 @@ class Walker:
         for stmt in body:
             if state is None:
                 break
-            self.steps += 1 + len(state.path) // _CONDITIONS_A_STEP
-            if self.steps > _MOST_STEPS:
-                raise TooLarge
+            self.spend(1 + len(state.path) // _CONDITIONS_A_STEP)
             state = self._stmt(stmt, state)
         return state
 
