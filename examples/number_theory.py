@@ -27,6 +27,7 @@ def swap_bytes(x: u32) -> u32:
 def tabulate(
     base: sk.Const[int], common: Array[i32], products: Array[i32], bits: Array[u32]
 ) -> None:
+    assert min(len(common), len(products), len(bits)) >= sk.global_dim.x
     i = sk.global_idx.x
     common[i] = gcd(i, base)
     products[i] = factorial(i)
@@ -42,7 +43,7 @@ if __name__ == "__main__":
         assert [column[i] for column in outputs] == expected
     try:
         tabulate.over(14)(12, *outputs)
-    except sk.KernelFault as fault:
-        print(fault.cause)
+    except sk.VerificationError as refusal:  # found before anything runs
+        print(refusal.cause)
     else:
         raise AssertionError("13! does not fit an i32")

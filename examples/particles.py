@@ -38,6 +38,7 @@ def moved(point: Vec, rate: Vec, dt: f32) -> Vec:
 
 @sk.kernel
 def advance(particles: Array[Particle], settings: Settings) -> None:
+    assert len(particles) == sk.global_dim.x
     p = particles[sk.global_idx.x]  # a copy, in registers
     for step in range(len(p.speeds)):
         p.velocity = moved(p.velocity, settings.gravity, settings.dt)

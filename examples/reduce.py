@@ -1,5 +1,6 @@
 """One generic reduction for any type and operator: subgroups, a block-sized tile, and fences."""
 
+import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -38,8 +39,11 @@ def over_block(value: T, combine: Callable[[T, T], T], neutral: T, tile: Array[T
 def reduce(
     x: Array[T], combine: Callable[[T, T], T], neutral: T, partial: Array[T], finished: Array[i32]
 ) -> None:
-    """Leaves the answer in partial[0]. The block that finishes last gathers the others' parts."""
-    assert len(partial) == sk.grid_dim.x and sk.block_dim.x % 64 == 0
+    """Leaves the answer in partial[0]. The block that finishes last gathers the others' parts.
+
+    `finished` must start at zero, or a block may gather too soon, which is a race.
+    """
+    assert len(partial) == sk.grid_dim.x and len(finished) == 1 and sk.block_dim.x % 64 == 0
     value = neutral
     for i in range(sk.global_idx.x, len(x), sk.global_dim.x):
         value = combine(value, x[i])
@@ -54,6 +58,9 @@ def reduce(
 
 
 if __name__ == "__main__":
+    # The prover does not follow the order that fences make, so it warns that `partial` may race.
+    # The interpreter does follow it, and would report a race in the second launch.
+    warnings.filterwarnings("ignore", r"(?s).*fences", sk.VerificationWarning)
     floats, whole = np.ones(10_000, np.float32), np.arange(10_000, dtype=np.int64)
     sums, peaks = np.zeros(4, np.float32), np.zeros(4, np.int64)
     reduce[4, 128](floats, add, 0.0, sums, np.zeros(1, np.int32))

@@ -8,7 +8,8 @@ from surak import Array, f32
 
 @sk.kernel
 def saxpy(a: f32, x: Array[f32], y: Array[f32]) -> None:
-    assert len(x) == len(y)  # a precondition: the host checks it before any thread starts
+    # A precondition: the host checks it before any thread starts, and the prover assumes it.
+    assert len(x) == len(y) == sk.global_dim.x
     i = sk.global_idx.x
     y[i] += a * x[i]
 

@@ -50,6 +50,7 @@ def area(shape: Shape) -> f32:
 
 @sk.kernel
 def weigh(bodies: Array[Body]) -> None:
+    assert len(bodies) == sk.global_dim.x  # all is then proved but that each tag is valid
     i = sk.global_idx.x
     bodies[i].mass = area(bodies[i].shape) * bodies[i].density
     bodies[i].visits += 1  # touches this field alone

@@ -72,7 +72,7 @@ def no_nan(x):
 def nonzero(x):
     return x if x != 0 else type(x)(3)
 
-@sk.kernel(overflow={overflow!r}, index={index})
+@sk.kernel(verify={verify!r}, overflow={overflow!r}, index={index})
 def k({params}):
     i = sk.global_idx.x
 """
@@ -124,7 +124,9 @@ def expression(t, rng, depth, forms):
 
 def agree(load, lines, rng, overflow="wrap", rows=1, launches=2):
     lines = [*(f"v_{t} = a_{t}[0, i]" for t in DTYPES), *lines]
-    text = HEAD.format(overflow=overflow, index=rng.choice(["i32", "i32", "i64"]), params=PARAMS)
+    verify = "off" if overflow == "trap" else "default"  # a proof would stop the faults compared
+    index = rng.choice(["i32", "i32", "i64"])
+    text = HEAD.format(verify=verify, overflow=overflow, index=index, params=PARAMS)
     k = load(text + "".join(f"    {line}\n" for line in lines)).k
     block = int(rng.choice([45, 90, 30]))
     for launch in range(launches):

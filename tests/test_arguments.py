@@ -166,14 +166,20 @@ def test_every_kind_of_write_needs_a_writable_array(fresh, load, line):
         kernel.over(1)(read_only(a))
 
 
-def test_an_array_changed_in_place_is_checked_again(fresh):
+STRAY = pytest.mark.parametrize(
+    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+)
+
+
+@STRAY
+def test_an_array_changed_in_place_is_checked_again(fresh, verify, error):
     x, out = ramp(4), ramp(4).copy()
-    kernel = fresh(twice, x, out)
+    kernel = fresh(twice, x, out, verify=verify)
     out.resize((2, 2), refcheck=False)
     with pytest.raises(sk.LaunchError):
         kernel.over(2)(x, out)
     out.resize(3, refcheck=False)
-    with pytest.raises(sk.KernelFault):
+    with pytest.raises(error):
         kernel.over(4)(x, out)
 
 
@@ -292,10 +298,11 @@ def test_a_memory_map(fresh, tmp_path):
             kernel.over(1024)(out, view)
 
 
-def test_an_empty_array_has_no_element(fresh):
-    kernel, base = fresh(twice, ramp(4), ramp(4)), ramp(4)
+@STRAY
+def test_an_empty_array_has_no_element(fresh, verify, error):
+    kernel, base = fresh(twice, ramp(4), ramp(4), verify=verify), ramp(4)
     for args in [(base[:0], ramp(4)), (ramp(4), base[:0]), (base[:0], base[:0])]:
-        with pytest.raises(sk.KernelFault):
+        with pytest.raises(error):
             kernel.over(1)(*args)
     assert base.tolist() == [1, 2, 3, 4]
 

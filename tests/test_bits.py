@@ -84,15 +84,18 @@ def test_bitcast_between_all_types_of_a_width(load, device, size):
         "sk.bitcast(u32, i % 4 - 1)",
     ],
 )
-def test_results_used_as_indices_are_checked(load, device, index):
+@pytest.mark.parametrize(
+    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+)
+def test_results_used_as_indices_are_checked(load, device, index, verify, error):
     k = load(f"""
-    @sk.kernel
+    @sk.kernel(verify={verify!r})
     def k(a: Array[i32]):
         i = sk.global_idx.x
         own = sk.local(i32, 32)
         own[{index}] = 1
     """).k
-    with pytest.raises(sk.KernelFault):
+    with pytest.raises(error):
         k[1, 1](np.zeros(1, "i4"))
 
 

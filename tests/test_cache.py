@@ -30,7 +30,7 @@ for value in range(3):
 def store(value):
     """Launch a new kernel, which only the disk cache can have seen before."""
 
-    @sk.kernel
+    @sk.kernel(verify="off")  # so that its code is its only entry
     def k(out: Array[i32]):
         out[0] = value
 
@@ -121,12 +121,22 @@ DIFFERENCES = {
     "overflow": (
         {"body": "out[0] = x + y"},
         "options",
-        {"": 1.0 - 2**31, "overflow='trap'": sk.KernelFault},
+        {"": 1.0 - 2**31, "overflow='trap'": sk.VerificationError},
+    ),
+    "overflow, unproved": (
+        {"body": "out[0] = x + y"},
+        "options",
+        {"verify='off'": 1.0 - 2**31, "verify='off', overflow='trap'": sk.KernelFault},
     ),
     "index": ({"body": "out[0] = len(out) + x"}, "options", {"": -(2.0**31), "index=i64": 2.0**31}),
     "precondition": ({}, "body", {"assert y > 1": 0.0, "assert y > 2": sk.LaunchError}),
     "local size": (
         {"body": "a = sk.local(f64, C); a[y] = 5; out[0] = a[y]"},
+        "constant",
+        {"3": 5.0, "2": sk.VerificationError},
+    ),
+    "local size, unproved": (
+        {"body": "a = sk.local(f64, C); a[y] = 5; out[0] = a[y]", "options": "verify='off'"},
         "constant",
         {"3": 5.0, "2": sk.KernelFault},
     ),
@@ -159,7 +169,7 @@ def test_each_variant_and_option_has_its_own_entry(hits):
         y[sk.thread_idx.x] = x[sk.thread_idx.x] * 3 + 1
 
     def run(block, x, y, fastmath):
-        sk.kernel(fastmath=fastmath)(k)[1, block](x, y)
+        sk.kernel(fastmath=fastmath, verify="off")(k)[1, block](x, y)
 
     a, b = np.ones((2, 16), np.float32)
     cases = [(4, a, b, False), (8, a, b, False), (4, a[::2], b, False), (4, a, b[::2], False)]
@@ -174,7 +184,8 @@ def test_messages_after_a_hit_are_those_of_this_kernel(load, hits, capsys):
         assert (caught.value.file, caught.value.line) == (module.__file__, line)
         assert capsys.readouterr().out == f"{word} 5\n"
 
-    text = "@sk.kernel\ndef k(a: Array[i32], i: i32):\n    print('{}', i)\n    a[i] = 1\n"
+    text = "@sk.kernel(verify='off')\ndef k(a: Array[i32], i: i32):\n"
+    text += "    print('{}', i)\n    a[i] = 1\n"
     assert not hits(fault, load(text.format("one")), 8, "one")
     assert hits(fault, load("\n\n\n" + text.format("one")), 11, "one")
     fault(load(text.format("two")), 8, "two")

@@ -67,7 +67,7 @@ def test_arguments_are_left_as_they_were(device, kind, aliased):
 
 
 def test_an_array_passed_twice_stays_one_array():
-    @sk.kernel
+    @sk.kernel(verify="off")
     def shift(x: Array[i32], out: Array[i32]):
         out[sk.global_idx.x] = x[sk.global_idx.x + 1]
 
@@ -199,6 +199,7 @@ def test_an_array_passed_twice_carries_the_schedule():
 
 
 X = np.ones(4, np.float32)
+unproved_total = sk.kernel(verify="off")(total.__wrapped__)
 WRONG = {
     "function": (sk.LaunchError, lambda: sk.check(copy, 1, 4, X, X)),
     "launch": (sk.LaunchError, lambda: sk.check(total[1, 4], X, X)),
@@ -209,7 +210,8 @@ WRONG = {
     "overlap": (sk.LaunchError, lambda: sk.check(total, 1, 4, X, X[1:])),
     "device": (sk.LaunchError, lambda: sk.check(total, 1, 4, X, X.copy(), device="gpu")),
     "absent device": (sk.Refusal, lambda: sk.check(total, 1, 4, X, X.copy(), device="metal")),
-    "bounds": (sk.KernelFault, lambda: sk.check(total, 1, 5, X, X.copy())),
+    "refuted": (sk.VerificationError, lambda: sk.check(total, 1, 5, X, X.copy())),
+    "bounds": (sk.KernelFault, lambda: sk.check(unproved_total, 1, 5, X, X.copy())),
 }
 
 

@@ -39,7 +39,32 @@ class Holder:
 if __name__ == "__main__":
     raise SystemExit("not run")
 """
+VERDICTS = """\
+import surak as sk
+from surak import Array, i32
+from kernels import good
+
+@sk.kernel
+def safe(out: Array[i32]):
+    if sk.global_idx.x < len(out):
+        out[sk.global_idx.x] = 1
+
+@sk.kernel
+def small_blocks(out: Array[i32]):
+    sk.shared(i32, 64)[sk.thread_idx.x] = 1
+
+@sk.kernel
+def on_floats(out: Array[i32]):
+    sk.local(i32, 2)[i32(sk.sqrt(sk.f32(sk.thread_idx.x % 2)))] = 1
+
+@sk.kernel
+def first_subgroups(out: Array[i32]):
+    if sk.thread_idx.x < 32:
+        sk.subgroup_barrier()
+"""
 FILES = {
+    "verdicts.py": VERDICTS.encode(),
+    "never.py": VERDICTS.replace("    if sk.g", "    assert len(out) < 0\n    if sk.g").encode(),
     "kernels.py": KERNELS.encode(),
     "odd: name é.py": KERNELS.encode(),
     "no_suffix": KERNELS.encode(),
@@ -77,7 +102,7 @@ def surak(tmp_path, monkeypatch, capsys):
 def test_version_and_help(surak):
     assert surak("--version") == (0, f"surak {sk.__version__}\n", "")
     status, output, _ = surak("--help")
-    assert status == 0 and all(name in output for name in ("demo", "devices", "emit"))
+    assert status == 0 and all(name in output for name in ("demo", "devices", "emit", "verify"))
 
 
 def test_devices(surak):
@@ -137,6 +162,18 @@ def test_emit_from_inside_a_package(surak, tmp_path):
         *((f"emit kernels.py:good --block={b}", 2, "block") for b in ("0", "x", "2000", "1,1,1,1")),
         ("emit kernels.py:good --target ptx", 1, "not implemented"),
         ("emit kernels.py:divergent --target llvm", 1, "kernels.py:17"),
+        ("verify", 2, "FILE[:KERNEL]"),
+        ("verify absent.py", 2, "absent.py"),
+        ("verify .", 2, "no file"),
+        ("verify empty.py", 2, "no kernel"),
+        ("verify syntax.py", 2, "SyntaxError"),
+        ("verify raises.py", 2, "1 / 0"),
+        ("verify kernels.py:", 2, "FILE:KERNEL"),
+        ("verify kernels.py:absent", 2, "good, ill_typed"),
+        ("verify kernels.py:ill_typed", 2, "kernels.py:12"),
+        ("verify never.py:safe", 2, "preconditions"),
+        ("verify kernels.py:good --device gpu", 2, "no device"),
+        *((f"verify kernels.py:good --block={b}", 2, "block") for b in ("0", "x", "2000")),
         ("demo --device gpu", 2, "no device"),
         ("demo --device metal", 1, "not implemented"),
         ("demo --output absent/image.png", 2, "--output"),
@@ -146,6 +183,44 @@ def test_failures(surak, command, status, words):
     found, _, errors = surak(*command.split())
     assert found == status and words in errors and "Traceback" not in errors
     assert str(Path(sk.__file__).parent) not in errors
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "words"),
+    [
+        ("safe", 0, "safe, for all 1-D launches with block=256"),
+        ("safe --block 8,4", 0, "safe, for all 2-D launches with block=(8, 4)"),
+        ("small_blocks --block 64", 0, "bounds    proved"),
+        ("small_blocks --block 65", 1, "refuted: index 64 is out of bounds"),
+        ("on_floats", 1, "bounds    unknown"),
+        ("first_subgroups", 0, "subgroups of 32"),
+        ("first_subgroups --device interp:subgroup=64", 1, "barriers  refuted"),
+    ],
+)
+def test_verify_one_kernel(surak, command, status, words):
+    found, output, _ = surak("verify", *f"verdicts.py:{command}".split())
+    assert found == status and words in output
+    assert output.count(", for all") == 1 and (output.count("  proved") == 5) == (status == 0)
+
+
+def test_verify_takes_the_kernels_that_a_file_defines(surak):
+    names = ["safe", "small_blocks", "on_floats", "first_subgroups"]
+    status, output, _ = surak("verify", "verdicts.py")
+    assert status == 1
+    assert [line.split(",")[0] for line in output.splitlines() if ", for all" in line] == names
+    status, output, _ = surak("verify", "verdicts.py", "--json")
+    whole = json.loads(output)
+    assert (status, whole["version"], whole["errors"]) == (1, 1, [])
+    bounds = {report["kernel"]: report["verdicts"]["bounds"] for report in whole["reports"]}
+    assert bounds == dict(zip(names, ["proved", "refuted", "unknown", "proved"], strict=True))
+
+
+def test_verify_goes_on_past_a_kernel_that_does_not_compile(surak):
+    status, output, errors = surak("verify", "kernels.py", "--json")
+    whole = json.loads(output)
+    assert status == 2 and "kernels.py:12" in errors
+    assert [report["kernel"] for report in whole["reports"]] == ["good", "divergent"]
+    assert [(e["kernel"], e["error"]) for e in whole["errors"]] == [("ill_typed", "CompileError")]
 
 
 def read_png(data):
@@ -168,7 +243,11 @@ def read_png(data):
 def test_demo(surak, tmp_path):
     status, output, errors = surak("demo")
     assert (status, errors) == (0, "")
-    assert all(word in output for word in (" ms", "identical", "KernelFault", "VerificationError"))
+    assert " ms" in output and "identical" in output
+    proof, counterexample = output.split("A proof")[1].split("A counterexample")
+    assert proof.count("proved") == 5 and "for all" in proof
+    assert "VerificationError: data race" in counterexample and "replayed" in counterexample
+    assert counterexample.count("VerificationError") == 2
     image = read_png((tmp_path / "mandelbrot.png").read_bytes())
     assert len(np.unique(image[::9, ::9].reshape(-1, 3), axis=0)) > 20
     assert not image[len(image) // 2, image.shape[1] * 2 // 3].any() and image[0, 0].any()

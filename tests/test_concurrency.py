@@ -94,16 +94,19 @@ def run(tmp_path):
     return run
 
 
-def multiples(step):
-    @sk.kernel
+def multiples(step, verify="default"):
+    @sk.kernel(verify=verify)
     def fill(out: Array[i32]):
         out[sk.global_idx.x] = sk.global_idx.x * step
 
     return fill
 
 
-def test_threads_compile_and_launch_at_once(device):
-    shared, gate, depth = multiples(1), threading.Barrier(8), sys.getrecursionlimit()
+@pytest.mark.parametrize(
+    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+)
+def test_threads_compile_and_launch_at_once(device, verify, error):
+    shared, gate, depth = multiples(1, verify), threading.Barrier(8), sys.getrecursionlimit()
 
     def work(number):
         own = multiples(number % 3 + 2)
@@ -114,7 +117,7 @@ def test_threads_compile_and_launch_at_once(device):
                 out = np.zeros(n, np.int32)[:: -1 if (turn + number) % 2 else 1]
                 kernel.over(n)(out)
                 assert np.array_equal(out, np.arange(n) * step)
-            with pytest.raises(sk.KernelFault, match=f"index {number} "):
+            with pytest.raises(error, match=f"index {number} "):
                 shared.over(number + 1)(np.zeros(number, np.int32))
 
     with ThreadPoolExecutor(8) as pool:
@@ -175,7 +178,7 @@ def test_pools_of_any_size_give_one_result_and_one_fault(run, threads):
 
 
 def test_a_large_launch_faults_at_its_very_end():
-    kernel, out = multiples(1), np.full(LARGE + 8, -1, np.int32)
+    kernel, out = multiples(1, "off"), np.full(LARGE + 8, -1, np.int32)
     for _ in range(3):
         with pytest.raises(sk.KernelFault, match=f"thread {LARGE}\n"):
             kernel.over(LARGE + 1)(out[:LARGE])

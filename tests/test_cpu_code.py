@@ -71,7 +71,8 @@ def test_a_guard_is_dropped_only_where_it_must_pass(load, body):
 
 
 def test_an_invariant_guard_leaves_its_loop_and_still_spares_an_empty_one(load):
-    k = kernel(load, ARRAYS, "s = 0\nfor j in range(n): s += a[i] * j\nif i < len(b): b[i] = s")
+    body = "s = 0\nfor j in range(n): s += a[i] * j\nif i < len(b): b[i] = s"
+    k = kernel(load, ARRAYS, body, 'verify="off"')
     (loop,) = walk.find(prepared(k)[0].body, ir.Loop)
     assert not walk.find(loop.body, ir.Check)
     a, b = np.ones(3, np.int32), np.ones(40, np.int32)
@@ -127,7 +128,8 @@ def test_a_grid_stride_loop_is_taken_in_step(load, form):
 @pytest.mark.parametrize(("form", "faults"), [("for", False), ("while", True)])
 def test_a_stride_loop_near_the_end_of_i32_keeps_its_own_meaning(load, form, faults):
     """`range` stops short of wrapping. `j +=` wraps, and then names a negative index."""
-    k = kernel(load, ARRAYS, STRIDE_LOOPS[form].format("if i == 0: b[j >> 30] += 1"))
+    body = STRIDE_LOOPS[form].format("if i == 0: b[j >> 30] += 1")
+    k = kernel(load, ARRAYS, body, 'verify="off"' * faults)
     threads, counts = 2**24, np.zeros(2, np.int32)
     if faults:
         with pytest.raises(sk.KernelFault, match="index -2 "):
@@ -174,7 +176,7 @@ def test_local_arrays_too_large_for_the_stack(load):
 def test_unwritten_memory_reads_as_zero_on_cpu(load):
     body = "s, own = sk.shared(i32, 8), sk.local(i32, 2)\na[i] = s[t] + own[1]\ns[t] = own[1] = 9"
     a = np.ones(800, np.int32)
-    kernel(load, "a: Array[i32]", body)[100, 8](a, device="cpu")
+    kernel(load, "a: Array[i32]", body, 'verify="off"')[100, 8](a, device="cpu")
     assert not a.any()
 
 

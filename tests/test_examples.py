@@ -1,15 +1,20 @@
 """Each example runs, and checks its own result."""
 
 import itertools
+import json
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import surak as sk
+from surak import cli
+from surak.testing import assert_verdicts
 
-EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
+FOLDER = Path(__file__).parent.parent / "examples"
+EXAMPLES = sorted(FOLDER.glob("*.py"))
 
 
 def test_there_are_examples():
@@ -36,8 +41,41 @@ def test_an_example_is_quiet_when_imported_and_its_kernels_emit(path, capsys):
     kernels = [k for k in runpy.run_path(str(path)).values() if isinstance(k, sk.Kernel)]
     assert kernels
     for kernel, target in itertools.product(kernels, ("ir", "llvm")):
-        assert kernel.emit(target, args=GENERIC_ARGUMENTS.get(kernel.__name__))
+        block = (16, 16) if kernel.__name__ == "matmul" else 256
+        assert kernel.emit(target, block, GENERIC_ARGUMENTS.get(kernel.__name__))
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "left"),
+    [
+        ("histogram", "128", []),
+        ("matmul", "16,16", []),
+        ("particles", "64", []),
+        ("saxpy", "256", []),
+        ("shapes", "256", [("faults", "refuted", "tag")]),
+    ],
+)
+def test_what_is_proved_of_an_example_for_all_launches(name, block, left, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    status = cli.main(["verify", str(FOLDER / f"{name}.py"), "--block", block, "--json"])
+    (report,) = json.loads(capsys.readouterr().out)["reports"]
+    assert status == bool(left)
+    for finding, (property_, verdict, word) in zip(report["findings"], left, strict=True):
+        assert (finding["property"], finding["verdict"]) == (property_, verdict)
+        assert word in finding["cause"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "left", "why"),
+    [
+        ("number_theory", "tabulate", {"faults": "refuted"}, "factorial"),
+        ("reduce", "reduce", {"races": "refuted"}, "finished[0]="),  # unless it starts at zero
+    ],
+)
+def test_what_is_proved_of_a_generic_example_for_all_launches(name, kernel, left, why):
+    found = runpy.run_path(str(FOLDER / f"{name}.py"))[kernel]
+    assert why in str(assert_verdicts(found, block=128, args=GENERIC_ARGUMENTS[kernel], **left))
 
 
 def test_the_readme_kernel_runs_and_its_race_is_caught(load):
@@ -45,5 +83,5 @@ def test_the_readme_kernel_runs_and_its_race_is_caught(load):
     code = readme.split("```python\n")[1].split("```")[0]
     assert load(code).out.tolist() == [256, 256, 256, 232]
     without = "\n".join(line for line in code.splitlines() if "leave this out" not in line)
-    with pytest.raises(sk.KernelFault, match="data race"):
+    with pytest.raises(sk.VerificationError, match="data race"):
         load(without)

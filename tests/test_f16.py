@@ -1,6 +1,7 @@
 """f16 against NumPy, with the processor's conversions and with those in software."""
 
 import dataclasses
+import functools
 import textwrap
 
 import numpy as np
@@ -26,13 +27,13 @@ def build(request, monkeypatch, load):
             host = dataclasses.replace(host, name="x86-64", features="", machine=machine)
         monkeypatch.setattr(jit, "host", lambda: host)
     with np.errstate(all="ignore"):
-        yield lambda params, body: kernel(load, params, body)
+        yield functools.partial(kernel, load)
 
 
-def kernel(load, params, body):
+def kernel(load, params, body, verify="default"):
     body = textwrap.indent(textwrap.dedent(body), "    ")
-    head = f"from surak import f16\n@sk.kernel\ndef k({params}):\n    i = sk.global_idx.x\n"
-    return load(f"{head}{body}\n").k
+    head = f"from surak import f16\n@sk.kernel(verify={verify!r})\ndef k({params}):\n"
+    return load(f"{head}    i = sk.global_idx.x\n{body}\n").k
 
 
 def assert_same(got, wanted):
@@ -167,6 +168,8 @@ def test_shared_local_masked_and_gathered(build):
     )
     rng, i = np.random.default_rng(0), np.arange(150)
     order = rng.permutation(150).astype("i4")
+    with pytest.warns(sk.VerificationWarning, match="`order`"):  # unless it is a permutation
+        k[3, 50](np.zeros(150, "f2"), order, np.zeros((7, 150), "f2"))
     for step in (1, -2):
         a = rng.standard_normal(300).astype("f2")[::step][:150]
         out = np.zeros((7, 300), "f2")[:, ::step][:, :150]
@@ -184,7 +187,8 @@ def test_shared_local_masked_and_gathered(build):
 
 
 def test_print_and_fault_messages(build, capfd):
-    k = build("a: Array[f16]", "print(a[0], f'{a[1]:.2f}', a[2])\nassert a[0] < 1, f'got {a[0]}'")
+    body = "print(a[0], f'{a[1]:.2f}', a[2])\nassert a[0] < 1, f'got {a[0]}'"
+    k = build("a: Array[f16]", body, "off")
     with pytest.raises(sk.KernelFault, match=r"got 1\.5"):
         k[1, 1](np.array([1.5, -0.25, np.inf], "f2"))
     assert capfd.readouterr().out == "1.5 -0.25 inf\n"

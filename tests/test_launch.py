@@ -40,7 +40,7 @@ def all_ids(out: Array2[i32]):
     out[9, n], out[10, n], out[11, n] = sk.grid_dim.x, sk.grid_dim.y, sk.grid_dim.z
 
 
-@sk.kernel
+@sk.kernel(verify="off")
 def racy(out: Array[i32]):
     out[0] = sk.global_idx.x
 
@@ -111,7 +111,7 @@ def test_every_id(device, index, cases):
         out[6, n], out[7, n], out[8, n] = sk.block_dim.x, sk.block_dim.y, sk.block_dim.z
         out[9, n], out[10, n], out[11, n] = sk.grid_dim.x, sk.grid_dim.y, sk.grid_dim.z
 
-    kernel = sk.kernel(index=index)(ids)
+    kernel = sk.kernel(index=index, verify="off")(ids)  # or each block would take its own proof
     for grid, block in cases * 2:
         g, b = (np.array(padded(size))[:, None] for size in (grid, block))
         where = np.indices((g * b)[::-1, 0]).reshape(3, -1)[::-1]
@@ -355,14 +355,17 @@ def test_each_listed_device_runs_a_kernel():
 @pytest.mark.parametrize("target", ["ir", "llvm"])
 def test_emit_is_repeatable_and_needs_no_device(monkeypatch, target):
     monkeypatch.setenv("SURAK_DEVICE", "cuda")
-    assert sk.kernel(all_ids).emit(target) == sk.kernel(all_ids).emit(target, block=256)
+    assert sk.kernel(count_up).emit(target) == sk.kernel(count_up).emit(target, block=256)
+    unproved = sk.kernel(verify="off")
+    assert unproved(all_ids).emit(target) == unproved(all_ids).emit(target, block=256)
 
 
 @pytest.mark.parametrize("block", [1, 7, 256, (16, 16), (3, 5, 2)], ids=str)
 def test_emitted_llvm_is_valid(block):
     import llvmlite.binding as llvm
 
-    llvm.parse_assembly(sk.kernel(all_ids).emit("llvm", block)).verify()
+    for kernel in (sk.kernel(verify="off")(all_ids), sk.kernel(count_up)):
+        llvm.parse_assembly(kernel.emit("llvm", block)).verify()
 
 
 @pytest.mark.parametrize(
@@ -433,9 +436,14 @@ def divergent(out: Array[i32]):
         sk.barrier()
 
 
-@sk.kernel
+@sk.kernel(verify="off")
 def past_the_end(out: Array[i32]):
     assert len(out) > 2
+    out[sk.global_idx.x + 1] = 1
+
+
+@sk.kernel
+def refuted(out: Array[i32]):
     out[sk.global_idx.x + 1] = 1
 
 
@@ -443,6 +451,7 @@ ERRORS = {
     "types": (sk.CompileError, lambda a: ill_typed[1, 1](a), "f32(1.5)"),
     "emit": (sk.CompileError, lambda a: ill_typed.emit("ir"), "f32(1.5)"),
     "barrier": (sk.VerificationError, lambda a: divergent[1, 4](a), "sk.barrier()"),
+    "refuted": (sk.VerificationError, lambda a: refuted[1, 4](a), "out[sk.global_idx.x + 1]"),
     "fault": (sk.KernelFault, lambda a: past_the_end[1, 4](a), "out[sk.global_idx.x + 1]"),
     "check": (sk.KernelFault, lambda a: sk.check(past_the_end, 1, 4, a), "sk.global_idx.x + 1"),
     "precondition": (sk.LaunchError, lambda a: past_the_end[1, 1](a[:2]), "len(out) > 2"),

@@ -79,10 +79,10 @@ BOX = box_on_host(11)
 N = 19
 
 
-def program(load, body):
+def program(load, body, verify="default"):
     body = textwrap.indent(body, "    ")
-    head = "@sk.kernel\ndef k(out: Array[i32], a: Array[Box]):\n    n = sk.global_idx.x\n"
-    return load(f"{TYPES}\n{head}{body}\n")
+    head = "def k(out: Array[i32], a: Array[Box]):\n    n = sk.global_idx.x\n"
+    return load(f"{TYPES}\n@sk.kernel(verify={verify!r})\n{head}{body}\n")
 
 
 def launch(module):
@@ -172,9 +172,10 @@ def test_a_whole_record_takes_an_index_of_any_integer_type(load, device, t):
     ],
 )
 def test_an_item_out_of_range_is_a_fault(load, device, body):
-    with pytest.raises(sk.KernelFault) as caught:
-        launch(program(load, body))
-    assert body in str(caught.value)
+    for verify, error in [("off", sk.KernelFault), ("default", sk.VerificationError)]:
+        with pytest.raises(error) as caught:
+            launch(program(load, body, verify))
+        assert body in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -252,7 +253,7 @@ for j in range(P(1)): pass""".splitlines(),
 )
 def test_misuse_is_an_error_on_its_line(load, body):
     with pytest.raises((sk.CompileError, sk.KernelFault)) as caught:
-        module = program(load, body)
+        module = program(load, body, "off")
         module.k.over(N)(np.zeros(N, np.int32), np.zeros(N, sk.dtype(module.Box)), device="interp")
     assert caught.value.file == module.__file__
     assert body in str(caught.value)

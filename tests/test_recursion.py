@@ -218,19 +218,22 @@ def test_swapped_arrays_are_not_confused(load, device):
 
 
 @pytest.mark.parametrize(("option", "depth"), [("", 16), ("(depth=1)", 1), ("(depth=30)", 30)])
-def test_the_budget_counts_calls_under_way(load, device, option, depth):
+@pytest.mark.parametrize(
+    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+)
+def test_the_budget_counts_calls_under_way(load, device, option, depth, verify, error):
     module = load(f"""
         @sk.func{option}
         def f(n):
             return 0 if n == 0 else 1 + f(n - 1)
-        @sk.kernel
+        @sk.kernel(verify={verify!r})
         def k(a: Array[i32], n: i32):
             a[0] = f(n)
     """)
     a = np.zeros(1, np.int32)
     module.k.over(1)(a, depth - 1)
     assert a[0] == depth - 1
-    with pytest.raises(sk.KernelFault, match=rf"(?s){depth} deep.*1 \+ f\(n - 1\)"):
+    with pytest.raises(error, match=rf"(?s){depth} deep.*1 \+ f\(n - 1\)"):
         module.k.over(1)(a, depth)
 
 

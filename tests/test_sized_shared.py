@@ -43,17 +43,21 @@ def total(length, b, m):
 
 @pytest.mark.parametrize("length", LENGTHS)
 def test_lengths_and_their_exact_bounds(load, device, length):
-    k = kernel(load, SUM.format(length))
+    k, guarded = (kernel(load, SUM.format(length), options) for options in ("", 'verify="off"'))
     for grid, n in [(3, 5), (3, 5), (2, 300), (3, 1), (7, 77), (3, 5)]:
         out = np.zeros(grid, "i8")
         sizes = {"block_dim": 40, "grid_dim": grid, "global_dim": 40 * grid}
         ids = SimpleNamespace(**{name: SimpleNamespace(x=x) for name, x in sizes.items()})
         count = eval(length, {"sk": ids, "n": n, "out": out})
-        k[grid, 40](out, n, count - 1)
-        assert out.tolist() == [total(count, b, count - 1) for b in range(grid)]
+        for each in (k, guarded):
+            out[:] = 0
+            each[grid, 40](out, n, count - 1)
+            assert out.tolist() == [total(count, b, count - 1) for b in range(grid)]
         for beyond in (count, -1):
             with pytest.raises(sk.KernelFault, match=str(count)):
-                k[grid, 40](out, n, beyond)
+                guarded[grid, 40](out, n, beyond)
+    with pytest.raises(sk.VerificationError, match=str(count)):
+        k[grid, 40](out, n, count)
 
 
 @pytest.mark.parametrize(
@@ -116,15 +120,18 @@ def test_each_axis_is_checked(load, device):
             k[1, 1](np.array(index), 3, 5)
 
 
-def test_negative_literals_are_checked(load, device):
-    k = kernel(load, "s = sk.shared(i32, n)\ns[-3] = 1\ns[2] = 1")
+@pytest.mark.parametrize(
+    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+)
+def test_negative_literals_are_checked(load, device, verify, error):
+    k = kernel(load, "s = sk.shared(i32, n)\ns[-3] = 1\ns[2] = 1", f"verify={verify!r}")
     k[1, 1](np.zeros(1, "i8"), 3, 0)
-    with pytest.raises(sk.KernelFault):
+    with pytest.raises(error):
         k[1, 1](np.zeros(1, "i8"), 2, 0)
 
 
 def test_unwritten_elements(load):
-    k = kernel(load, "s = sk.shared(i64, n)\nout[b] = s[n - 1]\ns[n - 1] = 5")
+    k = kernel(load, "s = sk.shared(i64, n)\nout[b] = s[n - 1]\ns[n - 1] = 5", 'verify="off"')
     for n in (1, 5000, 17):
         out = np.ones(50, "i8")
         k[50, 1](out, n, 0, device="cpu")

@@ -124,6 +124,7 @@ def sweep(load, type_, blocks, options=""):
     lines += [f"votes[{i}, g] = u64({call(n, 'c[g]')})" for i, n in enumerate(VOTES)]
     lines += [f"ids[{i}, g] = sk.{n}()" for i, n in enumerate(IDS)]
     params = f"a: Array[{type_}], b: Array[i32], c: Array[bool], out: Array2[{type_}], "
+    options = f'verify="off", {options}'  # or each size of subgroup would take its own proof
     k = kernel(load, params + "votes: Array2[u64], ids: Array2[i64]", lines, options).k
     rng = np.random.default_rng(0)
     for block, (device, size) in itertools.product(blocks, DEVICES.items()):
@@ -362,8 +363,9 @@ def test_a_fault_names_its_thread(load, device, block):
         "out[g + 1000 * (g == bad)] = v",
         "while sk.subgroup_any(v > 0): v -= 7",
     ]
-    k, n = kernel(load, "out: Array[i32], bad: i32", lines).k, threads(block)
-    plain = kernel(load, "out: Array[i32], bad: i32", ["out[g + 1000 * (g == bad)] = 1"]).k
+    params, n = "out: Array[i32], bad: i32", threads(block)
+    k = kernel(load, params, lines, 'verify="off"').k
+    plain = kernel(load, params, ["out[g + 1000 * (g == bad)] = 1"], 'verify="off"').k
     for bad in (0, 11, 33, n + 34):
         causes = []
         for each, where in ((k, device), (plain, "interp")):
@@ -374,9 +376,9 @@ def test_a_fault_names_its_thread(load, device, block):
         assert str(1000 + bad) in causes[0]
 
 
-def guarded(load, body):
+def guarded(load, body, options=""):
     lines = ["t = sk.thread_idx.x", *body.replace("OP", "sk.subgroup_any(a[g] > 0)").split("\n")]
-    module = kernel(load, "a: Array[i32], out: Array[i32], n: i32, m: i32", lines)
+    module = kernel(load, "a: Array[i32], out: Array[i32], n: i32, m: i32", lines, options)
     text = Path(module.__file__).read_text().split("\n")
     return module.k, {i for i, line in enumerate(text, 1) if line.endswith("# !")}
 
@@ -411,10 +413,18 @@ DIVERGENT = [
 
 @pytest.mark.parametrize("body", DIVERGENT)
 def test_divergent_uses_are_refused(load, body):
-    k, marked = guarded(load, body)
+    k, marked = guarded(load, body, 'verify="off"')
     with pytest.raises(sk.VerificationError) as caught:
         k[2, 40](np.zeros(80, "i4"), np.zeros(80, "i4"), 3, 1000, device="interp")
     assert marked <= {int(line) for line in re.findall(r"--> .*:(\d+)", str(caught.value))}
+
+
+@pytest.mark.parametrize("body", DIVERGENT)
+def test_the_solver_clears_no_use_that_can_diverge(load, body):
+    is_safe = body.startswith("if t < 32:")
+    k, _ = guarded(load, body)
+    report = sk.verify(k, 2, 40, np.zeros(80, "i4"), np.zeros(80, "i4"), 3, 1000, device="interp")
+    assert (report.verdicts["barriers"] == "proved") == is_safe
 
 
 def test_rows_do_not_make_subgroups(load):

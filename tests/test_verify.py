@@ -114,18 +114,21 @@ def test_an_array_passed_twice_is_proved_as_one(load, body, expected):
 
 
 HAND_OVER = """\
+flag = sk.shared(i32, 1)
+if t == 0: flag[0] = 0
+sk.barrier()
 if i == 0:
   a[0] = 42
   {0}
-  sk.atomic_exch(b, 0, 1)
-if i == 5 and sk.atomic_add(b, 0, 0) == 1:
+  sk.atomic_exch(flag, 0, 1)
+if i == 3 and sk.atomic_add(flag, 0, 0) == 1:
   {0}
   a[1] = a[0]"""
 
 
 def test_order_by_fences_is_unknown_and_never_refuted(load):
     body = HAND_OVER.format("sk.fence_device()")
-    everywhere = sk.verify(kernel(load, body, "assert len(a) > 1 and len(b) > 0").k, block=4)
+    everywhere = sk.verify(kernel(load, body, "assert len(a) > 1").k, block=4)
     for report in (one_launch(load, body), everywhere):
         assert not_proved(report) == {"races": "unknown"}
         assert "fences" in str(report)
