@@ -121,7 +121,8 @@ class _Examination:
             return {x.property for x in sk.verify(self.kernel, block=block, device=device).findings}
         compiled = self.kernel._annotated()
         variant = Variant.plain(compiled.kernel, sizes.block_dims(block))
-        request = Request(compiled.launches(variant, device, of_rank(len(block))))
+        # With no sample this takes on no conditions, and unlike a report it seeks no witness.
+        request = Request(compiled.launches(variant, device, of_rank(len(block))), "region")
         with compiling():
             return {doubt.property for doubt in compiled.prover.solve(request).doubts}
 

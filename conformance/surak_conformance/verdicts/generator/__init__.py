@@ -20,9 +20,10 @@ Family = Callable[[Sketch], Lines]
 
 _FAMILIES: dict[Family | None, float] = {
     None: 7,
-    values.arithmetic: 10,
+    values.arithmetic: 9,
     values.wrapping: 4,
-    values.products: 6,
+    values.products: 3,
+    values.inequalities: 3,
     values.carried: 14,
     blocks.phases: 14,
     blocks.filling: 13,

@@ -105,7 +105,7 @@ def converging(s: Sketch) -> Lines:
     seeming += ["t", f"t // {size - 1}", f"(t + n) // {size}", f"T(u8(t + 254)) // {254 + size}"]
     seeming += ["t", f"(g + 1) // {size}", f"(t - 1) // {size}", "t % 2"]
     value = s.pick(*seeming)
-    match s.below(7):
+    match s.below(8):
         case 0:
             lines = ["flag = shared(T, 2)", *under("if t < 2", "flag[t] = n + t"), "barrier()"]
             lines += under("if t == 1", "flag[0] += 1") if s.chance(0.3) else []
@@ -113,14 +113,16 @@ def converging(s: Sketch) -> Lines:
         case 1:
             s.require("len(src) > 0")
             value = f"src[({value}) % len(src)]"
-        case 2 | 4:
-            lines, value = (
-                ["v = 0", *s.loop([s.pick("n", *seeming)], partial(_tally, s, value))],
-                "v",
-            )
+        case 2:
+            lines = ["v = 0", *s.loop([s.pick("n", *seeming)], partial(_tally, s, value))]
+            value = "v"
+        case 4 | 5:  # too long to unroll, for all launches
+            lines, value = ["v = 0", *under("for k in range(n + 1)", *_tally(s, value, "k"))], "v"
         case 3:
             mine = s.pick("own = local(T, 1)", "own = shared(T, 1)")
             lines, value = [mine, f"own[0] = {value}", "barrier()"], "own[0]"
+    if s.chance(0.55):
+        return [*lines, f"x = {value}", "fork(x)"]
     lines += [f"u = {value}"]
     if s.chance(0.12):
         lines += ["flag = shared(T, 1)"] * (not any("flag" in line for line in lines))

@@ -12,7 +12,7 @@ Seen = Sequence[tuple[int, int]]
 """Values of `x`, each after the number of the thread that had it."""
 
 SLOTS = 12  # values that are kept, for each thread
-_PROBE = re.compile(r"( *)probe\(x\)")
+_PROBE = re.compile(r"( *)(probe|fork)\(x\)")
 
 
 def arithmetic(s: Sketch) -> Lines:
@@ -62,6 +62,32 @@ def products(s: Sketch) -> Lines:
     return under(f"if {divisor} != 0", f"x = {flat}", "probe(x)")
 
 
+def inequalities(s: Sketch) -> Lines:
+    """Facts on products and quotients, as tight as they can be or one tighter.
+
+    Each is tight where `a` is near `2 * m`. That is far from the ends of the sizes' ranges, so the
+    prover must reason about it, and cannot come upon it by trying a few cases.
+    """
+    s.m = s.between(300, 900)
+    s.n = 2 * s.m - s.below(2)
+    s.required += ["211 <= m < 9974", "250 <= n < 19000", "global_dim.x < 9000 and grid_dim.y < 3"]
+
+    def fails() -> str:
+        guard, least_is_zero = s.pick(
+            ("a > 2 * m", "a * m - 2 * m * m - m"),
+            ("a > 2 * m", "a * n - 2 * m * n - n"),
+            ("a < 2 * m", "2 * m * n - a * n - n"),
+            ("a > m", "a % m"),
+            ("a > m", "m - 1 - a % m"),
+            ("a > m", "a - a // m * m"),
+            ("a > m", "-(a % -m)"),
+            ("t < m", "(a * m + t) // m - a"),
+        )
+        return f"{guard} and {least_is_zero} {s.pick('<', '<=', '<=')} 0"
+
+    return ["a = g + n", *_wires(fails(), fails(), fails())]
+
+
 def carried(s: Sketch) -> Lines:
     """Variables that loops change, checked inside the loop or after it."""
     s.require("0 <= n < 50", 0.5)
@@ -104,13 +130,13 @@ def carried(s: Sketch) -> Lines:
 def recording(lines: Lines) -> Lines:
     """The kernel with its probe writing each value to `seen`."""
     keep = under(f"if kept < {SLOTS}", f"seen[g * {SLOTS} + kept] = x", "kept += 1")
-    return _with_probe(["kept = 0", *lines], lambda: keep)
+    return _with_probe(["kept = 0", *lines], lambda _: keep)
 
 
 def checking(s: Sketch, lines: Lines, seen: Seen) -> Lines:
     """The kernel with its probe as checks that just hold, or just fail."""
-    make = _tripwires if s.chance(0.65) else _limit
-    return _with_probe(lines, lambda: make(s, seen or [(0, 0)]))
+    makers = {"probe": _tripwires if s.chance(0.65) else _limit, "fork": _forks}
+    return _with_probe(lines, lambda kind: makers[kind](s, seen or [(0, 0)]))
 
 
 def _limit(s: Sketch, seen: Seen) -> Lines:
@@ -126,10 +152,7 @@ def _limit(s: Sketch, seen: Seen) -> Lines:
 
 
 def _tripwires(s: Sketch, seen: Seen) -> Lines:
-    """Each is proved if the prover cannot see one thread have one value.
-
-    A verdict hides all but one doubt about its property, so each wire trips a different one.
-    """
+    """Each is proved if the prover cannot see one thread have one value."""
 
     def trips(thread: int, value: int) -> str:
         here = f"(n == {s.n} and m == {s.m}) and " * s.chance(0.85)
@@ -137,21 +160,36 @@ def _tripwires(s: Sketch, seen: Seen) -> Lines:
 
     distinct = list({x: (g, x) for g, x in s.shuffled(seen)}.values())
     first, second, third = (trips(*pair) for pair in (seen[-1], *(s.shuffled(distinct) * 2)[:2]))
-    lines = under(f"if {first}", "blank = local(T, 1)", "acc = blank[0]")
     # These two hold if threads are wrongly taken to agree.
-    lines += s.pick(
-        [], ["out[0] = x"], ["out[0] = x"], under(f"if x == {seen[-1][1]}", "barrier()")
+    lines = s.pick([], ["out[0] = x"], ["out[0] = x"], under(f"if x == {seen[-1][1]}", "barrier()"))
+    return lines + _wires(first, second, third)
+
+
+def _wires(init: str, bounds: str, faults: str) -> Lines:
+    """A verdict hides all but one doubt about its property, so each test violates another."""
+    lines = under(f"if {init}", "blank = local(T, 1)", "acc = blank[0]")
+    return [*lines, *under(f"if {bounds}", "acc = src[len(src)]"), f"assert not ({faults})"]
+
+
+def _forks(s: Sketch, seen: Seen) -> Lines:
+    """Barriers that diverge if `x` differs within a block."""
+    low, high = min(x for _, x in seen), max(x for _, x in seen)
+    test = s.pick(f"x == {s.pick(*seen)[1]}", f"x > {low}", f"x < {high}")
+    return s.pick(
+        under(f"if {test}", "barrier()"),
+        [*under(f"if {test}", "return"), "barrier()"],
+        under(f"for turn in range(min(x - {low}, 3))", "barrier()"),
+        under("for turn in range(2)", *s.jump(test), "barrier()"),
     )
-    return [*lines, *under(f"if {second}", "acc = src[len(src)]"), f"assert not ({third})"]
 
 
 def has_probe(lines: Lines) -> bool:
     return any(map(_PROBE.fullmatch, lines))
 
 
-def _with_probe(lines: Lines, make: Callable[[], Lines]) -> Lines:
+def _with_probe(lines: Lines, make: Callable[[str], Lines]) -> Lines:
     result: Lines = []
     for line in lines:
         probe = _PROBE.fullmatch(line)
-        result += [probe[1] + inner for inner in make()] if probe else [line]
+        result += [probe[1] + inner for inner in make(probe[2])] if probe else [line]
     return result
