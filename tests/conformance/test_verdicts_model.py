@@ -141,7 +141,7 @@ FAULTS = {
         (blocks.subgroups, ONE),
     ),
     "an atomic races with nothing": (
-        "prover.races:Races._may_meet",
+        "prover.races:Races._may_race",
         ("ir.Atomic) and isinstance", "ir.Atomic) or isinstance"),
         (arrays.sharing, ONE),
     ),

@@ -1,7 +1,6 @@
 """Races: whether two threads can touch one scalar with nothing to order them."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,70 +8,82 @@ from typing import NamedTuple
 from surak.ir import nodes as ir
 from surak.prover.judge import Danger, Judge
 from surak.prover.logic.rewriting import Rewrite
-from surak.prover.logic.terms import FALSE, TRUE, Term, all_equal, any_of, equal, total
+from surak.prover.logic.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    all_equal,
+    all_of,
+    any_of,
+    conjuncts,
+    equal,
+    total,
+)
 from surak.prover.trace import since
 from surak.prover.trace.events import Touch, changed_since
 from surak.prover.trace.grid import Grid
 from surak.prover.trace.walker import TooLarge
 
 _STEPS_A_GLANCE = 10
-_STEPS_A_PAIR = 400
-_OFTEN = 3
+_STEPS_A_PAIR = 800
 
 
 class _Group(NamedTuple):
+    """Alike accesses, and one that is made whenever any of them is."""
+
     whole: Touch
     members: list[Touch]
 
 
-def _as_one(members: list[Touch]) -> Touch:
-    """An access that is made whenever any of these is. What is known at the first holds at all."""
-    first = members[0]
-    stored = first.stored if all(member.stored is first.stored for member in members) else None
-    return replace(first, path=any_of(member.path for member in members), stored=stored)
+class _Pairing(NamedTuple):
+    """Two threads of one block, or of two. `other` gives the second one's terms."""
+
+    in_one_block: bool
+    other: Rewrite
+    differ: Term
 
 
 class Races:
     def __init__(self, judge: Judge) -> None:
         self._judge, self._grid = judge, judge.trace.grid
-        self._anywhere = judge.knowledge.other
-        self._in_block = judge.trace.twin(shared=tuple(self._grid.block))
-        self._clashes = Counter[Term]()
         self.leans_on_barriers = False
 
     def dangers(self) -> Iterator[Danger]:
         """The pairs that may race."""
         doubted: set[frozenset[ir.Stmt]] = set()
-        for writer, other in self._pairs():
-            stmts = frozenset((writer.stmt, other.stmt))
-            if stmts not in doubted and (danger := self._race(writer, other, self._judge.clears)):
-                doubted.add(stmts)
-                yield danger
+        for pairing in self._pairings():
+            for a, b in self._pairs(pairing):
+                stmts = frozenset((a.stmt, b.stmt))
+                danger = None if stmts in doubted else self._race(a, b, pairing, self._judge.clears)
+                if danger is not None:
+                    doubted.add(stmts)
+                    yield danger
 
-    def _pairs(self) -> Iterator[tuple[Touch, Touch]]:
+    def _pairings(self) -> Iterator[_Pairing]:
+        grid = self._grid
+        for place, shared in ((grid.thread, tuple(grid.block)), (grid.block, ())):
+            other = self._judge.trace.twin(shared=shared)
+            if (differ := ~all_equal(place, map(other, place))) is not FALSE:
+                yield _Pairing(bool(shared), other, differ)
+
+    def _pairs(self, pairing: _Pairing) -> Iterator[tuple[Touch, Touch]]:
         """Alike accesses are first tried as one, which mostly settles all of their pairs."""
-        for groups in self._groups():
+        for groups in self._groups(pairing.in_one_block):
             writers = [group for group in groups if not isinstance(group.whole.stmt, ir.Load)]
             loads = [group for group in groups if isinstance(group.whole.stmt, ir.Load)]
             for number, some in enumerate(writers):
                 for others in (*writers[number:], *loads):
-                    self._charge(_STEPS_A_GLANCE)
-                    if not self._may_meet(some.whole, others.whole):
-                        continue
-                    is_one_pair = len(some.members) == len(others.members) == 1
-                    if is_one_pair or self._race(
-                        some.whole, others.whole, self._judge.plainly_clears
-                    ):
+                    if self._may_race(some, others, pairing):
                         yield from itertools.product(some.members, others.members)
 
-    def _groups(self) -> Iterator[list[_Group]]:
-        """For each array that two threads can reach."""
+    def _groups(self, in_one_block: bool) -> Iterator[list[_Group]]:
+        """For each array that both threads can reach."""
+        spaces = ("global", "shared") if in_one_block else ("global",)
         arrays: dict[ir.Array, dict[object, list[Touch]]] = {}
-        is_alone = all(at.is_constant for at in (*self._grid.block, *self._grid.thread))
-        for event in () if is_alone else self._judge.trace.events:
-            if isinstance(event, Touch) and event.memory.array.space != "local":
-                since_ = tuple(tuple(level.items()) for level in event.since)
-                key = type(event.stmt), event.index, event.stmt.field, event.nest, since_
+        for event in self._judge.trace.events:
+            if isinstance(event, Touch) and event.memory.array.space in spaces:
+                barriers = tuple(tuple(level.items()) for level in event.since if in_one_block)
+                key = type(event.stmt), event.index, event.stmt.field, event.nest, barriers
                 arrays.setdefault(event.memory.array, {}).setdefault(key, []).append(event)
         for alike in arrays.values():
             yield [_Group(_as_one(members), members) for members in alike.values()]
@@ -82,54 +93,49 @@ class Races:
         if self._judge.solver.is_spent:
             raise TooLarge
 
-    def _may_meet(self, a: Touch, b: Touch) -> bool:
-        """A quick first look, since pairs are many."""
+    def _may_race(self, some: _Group, others: _Group, pairing: _Pairing) -> bool:
+        self._charge(_STEPS_A_GLANCE)
+        a, b = some.whole, others.whole
         if isinstance(a.stmt, ir.Atomic) and isinstance(b.stmt, ir.Atomic):
             return False
-        rank = a.memory.array.rank
-        if any(
-            x.high < y.low or y.high < x.low for x, y in zip(a.index[:rank], b.index, strict=False)
-        ):
+        axes = zip(a.index[: a.memory.array.rank], b.index, strict=False)
+        if any(x.high < y.low or y.high < x.low for x, y in axes):
             return False
-        if a.memory.array.space == "global" and not all(at.is_constant for at in self._grid.block):
-            return True
-        met = not {key[0] for key in a.since[0]}.isdisjoint(key[0] for key in b.since[0])
-        self.leans_on_barriers |= not met
-        return met
+        if pairing.in_one_block and {k[0] for k in a.since[0]}.isdisjoint(k[0] for k in b.since[0]):
+            self.leans_on_barriers = True
+            return False
+        is_one_pair = len(some.members) == len(others.members) == 1
+        return is_one_pair or self._race(a, b, pairing, self._judge.plainly_clears) is not None
 
-    def _race(self, a: Touch, b: Touch, clears: Callable[[Danger], bool]) -> Danger | None:
+    def _race(
+        self, a: Touch, b: Touch, pairing: _Pairing, clears: Callable[[Danger], bool]
+    ) -> Danger | None:
         self._charge(_STEPS_A_PAIR)
-        other = self._in_block if a.memory.array.space == "shared" else self._anywhere
-        clash = _overlap(a, b, other)
-        clash = clash if clash is FALSE else clash & self._unordered(a, b, other)
-        if clash is FALSE or self._is_impossible_anywhere(clash):
+        other = pairing.other
+        clash = _overlap(a, b, other) & pairing.differ
+        if clash is not FALSE and pairing.in_one_block:
+            at_once = unseparated(self._grid, a, b, other)
+            self.leans_on_barriers |= at_once is not TRUE
+            clash &= at_once
+        if clash is FALSE:
             return None
         reached = a.path & a.inside & other(b.path & b.inside)
         danger = Danger("races", (a.stmt, b.stmt), reached, clash, [(a, None), (b, other)])
-        if (
-            a.stored is not None
-            and b.stored is not None
-            and ir.element_type(a.stmt) is ir.element_type(b.stmt)
-        ):
+        if (is_harmless := _store_alike(a, b, other)) is not FALSE:
             if self._judge.plainly_clears(danger):
                 return None
-            is_harmless = equal(a.stored, other(b.stored)) & equal(_offset(a), other(_offset(b)))
             danger = replace(danger, goes_wrong=clash & ~is_harmless)
         return None if clears(danger) else danger
 
-    def _is_impossible_anywhere(self, clash: Term) -> bool:
-        """A clash that many pairs share is worth trying once, whatever paths lead to it."""
-        self._clashes[clash] += 1
-        if self._clashes[clash] < _OFTEN:
-            return False
-        return self._judge.solver.rules_out(self._judge.knowledge.with_launch(clash))
 
-    def _unordered(self, a: Touch, b: Touch, other: Rewrite) -> Term:
-        grid = self._grid
-        same_block, same_place = (all_equal(at, map(other, at)) for at in (grid.block, grid.thread))
-        at_once = unseparated(grid, a, b, other)
-        self.leans_on_barriers |= at_once is not TRUE
-        return ~same_block | (~same_place & at_once)
+def _as_one(members: list[Touch]) -> Touch:
+    """What is known at the first holds at all of them."""
+    first = members[0]
+    stored = first.stored if all(member.stored is first.stored for member in members) else None
+    paths = [conjuncts(member.path) for member in members]
+    common = set(paths[0]).intersection(*paths)
+    either = any_of(all_of(part for part in path if part not in common) for path in paths)
+    return replace(first, path=all_of([*common, either]), stored=stored)
 
 
 def unseparated(grid: Grid, a: Touch, b: Touch, other: Rewrite) -> Term:
@@ -141,6 +147,15 @@ def unseparated(grid: Grid, a: Touch, b: Touch, other: Rewrite) -> Term:
     return in_block & (in_subgroup[0] | ~equal(grid.subgroup, other(grid.subgroup)))
 
 
+def _store_alike(a: Touch, b: Touch, other: Rewrite) -> Term:
+    """Stores of one and the same scalar value do not race."""
+    if a.stored is None or b.stored is None:
+        return FALSE
+    if ir.element_type(a.stmt) is not ir.element_type(b.stmt):
+        return FALSE
+    return equal(a.stored, other(b.stored)) & equal(_offset(a), other(_offset(b)))
+
+
 def _offset(touch: Touch) -> Term:
     """In bytes, within the element."""
     field, inner = touch.stmt.field, touch.index[touch.memory.array.rank :]
@@ -149,9 +164,10 @@ def _offset(touch: Touch) -> Term:
 
 
 def _overlap(a: Touch, b: Touch, other: Rewrite) -> Term:
-    rank, first, second = a.memory.array.rank, _offset(a), other(_offset(b))
-    ends = (at + ir.element_type(touch.stmt).size for at, touch in ((first, a), (second, b)))
-    shares_a_byte = (second < next(ends)) & (first < next(ends))
-    if shares_a_byte is FALSE:
-        return FALSE
-    return shares_a_byte & all_equal(a.index[:rank], map(other, b.index[:rank]))
+    rank = a.memory.array.rank
+    same_element = all_equal(a.index[:rank], map(other, b.index[:rank]))
+    if a.stmt.field is None:
+        return same_element
+    first, second = _offset(a), other(_offset(b))
+    ends = first + ir.element_type(a.stmt).size, second + ir.element_type(b.stmt).size
+    return same_element & (second < ends[0]) & (first < ends[1])

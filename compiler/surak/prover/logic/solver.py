@@ -15,7 +15,7 @@ from surak.prover.logic.tightening import tightened, with_fewer_products
 _STEPS_TO_ASK = 4_000  # what a query is charged for being written and read
 _STEPS_A_TERM = 60
 _TERMS_A_WEIGHT = 700
-_CASES_A_STEP = 64
+_CASES_A_STEP = 128
 _NARROW_PRODUCT = 26  # bits
 _TINY_PRODUCT = 18
 _TRIES_AT_PRODUCTS = 3
@@ -80,6 +80,7 @@ class Solver:
         self.steps_left, self.steps_a_query = steps, steps_a_query
         self._context: Any = None
         self._counted = 0
+        self._cases: dict[Term, dict[Term, int] | None] = {}
         self._answers: dict[Term, Answer] = {}
 
     @property
@@ -134,8 +135,10 @@ class Solver:
 
     def _by_cases(self, formula: Term) -> Answer | None:
         part, domain = tables.small_part(formula)
-        self.steps_left -= tables.cases(domain) // _CASES_A_STEP
-        if (case := tables.first_case(part, domain)) is None:
+        if part not in self._cases:
+            self.steps_left -= tables.cases(domain) // _CASES_A_STEP
+            self._cases[part] = tables.first_case(part, domain)
+        if (case := self._cases[part]) is None:
             return IMPOSSIBLE
         case = case if part is formula else tables.corner_case(formula)
         return None if case is None else Answer("possible", Model(case))

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from surak.prover.logic.rewriting import evaluate, subterms
-from surak.prover.logic.terms import Term, all_of, conjuncts
+from surak.prover.logic.terms import TRUE, Term, all_of, conjuncts
 
 _MOST_CASES = 1 << 20
 _MOST_VALUES = 1 << 11
 _MOST_CORNERS = 6
 _SAFE = 1 << 62
 
-Domain = Mapping[Term, Sequence[int]]
+Domain = Mapping[Term, Any]
+"""The values to try for each symbol."""
 
 
 def can_tabulate(term: Term) -> bool:
@@ -55,12 +56,25 @@ def small_part(formula: Term) -> tuple[Term, Domain]:
 
 
 def first_case(condition: Term, domain: Domain) -> dict[Term, int] | None:
-    """Values that meet a condition, if any do."""
-    (holds,) = tabulate([condition], domain)
-    if not holds.any():
-        return None
-    place = np.unravel_index(holds.argmax(), holds.shape)
-    return {term: domain[term][at] for term, at in zip(domain, place, strict=True)}
+    """Values that meet a condition, if any do.
+
+    Parts that name one symbol thin out its values. An equation then leaves few cases for the rest.
+    """
+    values = {term: np.asarray(some, np.int64) for term, some in domain.items()}
+    joint = []
+    for part in conjuncts(condition):
+        if named := [term for term in values if part.names == {term.data}]:
+            values[named[0]] = values[named[0]][tabulate([part], {named[0]: values[named[0]]})[0]]
+        else:
+            joint.append(part)
+    first, *rest = sorted(joint, key=lambda part: part.kind != "zero") or [TRUE]
+    (holds,) = tabulate([first], values)
+    places = np.unravel_index(np.flatnonzero(holds), holds.shape or (1,))
+    points = {term: some[at] for (term, some), at in zip(values.items(), places, strict=False)}
+    meets = np.broadcast_to(evaluate(all_of(rest), points.__getitem__), len(places[0]))
+    return (
+        {term: int(some[meets.argmax()]) for term, some in points.items()} if meets.any() else None
+    )
 
 
 def corner_case(formula: Term) -> dict[Term, int] | None:

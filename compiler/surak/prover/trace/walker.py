@@ -69,6 +69,13 @@ def typed(term: Term, type_: Type) -> Term:
     return ~zero(term) if type_ is BOOL else term
 
 
+def _bytes_touched(access: ir.Access) -> tuple[int, int]:
+    """The span of an element that an access stays within."""
+    offset, axes = (access.field.offset, access.field.axes) if access.field else (0, ())
+    last = offset + sum((length - 1) * stride for length, stride in axes)
+    return offset, last + ir.element_type(access).size
+
+
 class Walker:
     def __init__(self, kernel: ir.Kernel, grid: Grid, trust: Trust, given: Sequence[Term]) -> None:
         self.grid, self.record, self.nest = grid, Record(), Nest()
@@ -81,7 +88,11 @@ class Walker:
             trust,
             (*grid.ranges, *given),
         )
-        self._changing = accesses.changing(kernel.body, grid.aliases)
+        self._written: dict[ir.Array, set[tuple[int, int]]] = {}
+        for access in accesses.accesses(kernel.body):
+            if not isinstance(access, ir.Load):
+                array = grid.aliases.get(access.array, access.array)
+                self._written.setdefault(array, set()).add(_bytes_touched(access))
         self._memories: dict[ir.Array, Memory] = {}
         self._routines: dict[ir.Function, str] = {}
         self._clock = itertools.count(1)
@@ -137,7 +148,7 @@ class Walker:
         if not (source.is_float or expr.type.is_float):
             return arithmetic.operation(expr.name, args, source, expr.type, self.shows(state))
         if floats.is_repeatable(expr):
-            return floats.operation(expr, args)
+            return floats.operation(expr, args, state.path)
         return self.unknown("float", self.everything(), expr.type)
 
     def shows(self, state: State) -> arithmetic.Shows:
@@ -248,7 +259,7 @@ class Walker:
         inside = [between(0, at, length - 1) for at, length in zip(index, lengths, strict=True)]
         for axis, holds in enumerate(inside):
             self._guard(stmt, axis, holds, state)
-        if array in self._changing or array.space != "global":
+        if self._may_change(stmt, array):
             stored = number(self.value(stmt.value, state)) if isinstance(stmt, ir.Store) else None
             memory = self._memories.get(array) or Memory(array)
             self.note(
@@ -257,10 +268,15 @@ class Walker:
         if (target := walk.target(stmt)) is not None:
             self.assign(target, self._loaded(stmt, array, index), state)
 
+    def _may_change(self, access: ir.Access, array: ir.Array) -> bool:
+        start, end = _bytes_touched(access)
+        written = self._written.get(array, ())
+        return array.space != "global" or any(a < end and start < b for a, b in written)
+
     def _loaded(self, stmt: ir.Access, array: ir.Array, index: tuple[Term, ...]) -> Term:
         """The index comes last among the operands, where a counterexample looks for it."""
         type_ = ir.element_type(stmt)
-        if array.space == "global" and array not in self._changing:
+        if not self._may_change(stmt, array):
             name = self.grid.contents(array, stmt.field, None)
             return typed(apply(name, index, *bounds(type_)), type_)
         is_agreed = self._trust.no_races and isinstance(stmt, ir.Load) and array.space != "local"
