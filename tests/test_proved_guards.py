@@ -144,14 +144,17 @@ def hashed(a: Array[i32], key: i32):
     a[(sk.global_idx.x * key ^ key >> 3) & 7] += 1
 
 
-@pytest.mark.parametrize(("function", "good", "bad"), [(spaced, 1, 0), (hashed, 11, 12)])
+@pytest.mark.parametrize(
+    ("function", "good", "bad"),
+    [(spaced, (1,), 0), (hashed, (11,), 12), (hashed, (11, 13, 15), 12)],
+)
 def test_a_scalar_that_makes_a_race_is_noticed_when_warm(device, function, good, bad):
     k, a = sk.kernel(function), np.zeros(8, np.int32)
-    for _ in range(2):
-        k[2, 4](a, good)
+    for scalar in good * 2:
+        k[2, 4](a, scalar)
     with pytest.raises(sk.VerificationError, match="data race"):
         k[2, 4](a, bad)
-    assert (a == 2).all()
+    assert (a == 2 * len(good)).all()
 
 
 def test_a_proof_for_two_arrays_does_not_cover_one_passed_twice(device):
