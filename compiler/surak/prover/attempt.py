@@ -19,7 +19,7 @@ from surak.prover.races import Races
 from surak.prover.trace import whole
 from surak.prover.trace.walker import TooLarge, Trust
 
-# For each of guards, barriers, init and races, besides what the earlier ones leave over. A region
+# For each of the five properties, besides what the earlier ones leave over. A region
 # gets less, since a launch can still be proved by itself.
 _STEPS: dict[Purpose, int] = {
     "report": 2_500_000,
@@ -38,12 +38,13 @@ def attempt(kernel: ir.Kernel, request: Request) -> Outcome:
         convergence.divergence(kernel, k, block, aliases) for k in convergence.SYNCS
     )
     try:
-        outcome = _Attempt(kernel, request, Trust(subgroups_converge=converges)).run(converges)
-        on_data = any(doubt.on_data for doubt in outcome.doubted("barriers"))
-        if on_data and all(stmt.name != "barrier" for stmt in walk.find(kernel.body, ir.Subgroup)):
+        wary = _Attempt(kernel, request, Trust(subgroups_converge=converges))
+        outcome = wary.run(converges)
+        meets = any(stmt.name == "barrier" for stmt in walk.find(kernel.body, ir.Subgroup))
+        if wary.needs_agreement and not meets and walk.find(kernel.body, ir.Barrier):
             # Up to the first race or divergence, threads that make one load find one value. So if
             # that is enough to rule out both, there is no first.
-            hopeful = _Attempt(kernel, request, Trust(no_races=True)).run(False)
+            hopeful = _Attempt(kernel, request, Trust(converges, no_races=True)).run(converges)
             if not hopeful.doubted("barriers") and not hopeful.doubted("races"):
                 return hopeful
     except (TooLarge, RecursionError):
@@ -64,12 +65,13 @@ class _Attempt:
         self._trace = whole.follow(kernel, request.launches, trust)
         sample = None if request.sample is None else dict(request.sample)
         self._judge = Judge(Knowledge(self._trace, self._solver), sample)
+        self.needs_agreement = False  # on what loads find, to clear a barrier or a race
         self._sites = walk.numbered(kernel.body)
 
     def run(self, converges: bool) -> Outcome:
         judge = self._judge
         self._refuse_contradiction()
-        dangers = list(guards.dangers(judge))
+        dangers = list(guards.dangers(judge, self._share))
         agreement = barriers.Agreement()
         if not converges:
             self._solver.grant(self._share)
@@ -80,6 +82,7 @@ class _Attempt:
         dangers += [*agreement.dangers[:_WITNESSES], *self._first(init.dangers())]
         self._solver.grant(self._share)
         races, whole_property = self._races(not agreement.dangers)
+        self.needs_agreement = any(map(reasons.is_on_changing_data, [*agreement.dangers, *races]))
         doubts = self._doubts([*dangers, *races], init.leaning)
         found = map(polynomials.of_condition, judge.knowledge.conditions)
         return Outcome(
@@ -96,7 +99,7 @@ class _Attempt:
         """
         for danger in itertools.islice(dangers, _WITNESSES):
             yield danger
-            if self._request.purpose != "report" and not reasons.is_on_data(danger, self._judge):
+            if self._request.purpose != "report" and not reasons.is_on_data(danger):
                 return
 
     def _races(self, barriers_hold: bool) -> tuple[list[Danger], list[str]]:

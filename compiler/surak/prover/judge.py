@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from surak.ir import nodes as ir
 from surak.prover import conditions
 from surak.prover.knowledge import Knowledge, Side
-from surak.prover.logic.terms import FALSE, Term, conjuncts
+from surak.prover.logic.terms import FALSE, Term, all_of, conjuncts
 from surak.prover.outcome import Property
 
 _STEPS_A_FORMULA = 1_000
@@ -23,6 +23,7 @@ class Danger:
     goes_wrong: Term
     sides: Sequence[Side]
     axis: int = 0
+    is_harmless: Term = FALSE
 
 
 class Judge:
@@ -39,7 +40,7 @@ class Judge:
         return other
 
     def formula(self, danger: Danger, *, details: bool = True) -> Term:
-        happens = danger.reached & danger.goes_wrong
+        happens = all_of([danger.reached, danger.goes_wrong, ~danger.is_harmless])
         if happens is FALSE:
             return FALSE
         self.solver.steps_left -= _STEPS_A_FORMULA + _STEPS_A_CONDITION * len(conjuncts(happens))
@@ -60,7 +61,7 @@ class Judge:
             self.undecided.add(danger)
         if status == "impossible" or self.solver.is_spent:
             return status == "impossible"
-        return self._narrow(formula, danger.goes_wrong)
+        return self._narrow(formula, danger.goes_wrong & ~danger.is_harmless)
 
     def _narrow(self, formula: Term, goes_wrong: Term) -> bool:
         if self._sample is None:

@@ -124,7 +124,7 @@ class Races:
         if (is_harmless := _store_alike(a, b, other)) is not FALSE:
             if self._judge.plainly_clears(danger):
                 return None
-            danger = replace(danger, goes_wrong=clash & ~is_harmless)
+            danger = replace(danger, is_harmless=is_harmless)
         return None if clears(danger) else danger
 
 

@@ -21,17 +21,25 @@ _BY_NAME = {
 }
 
 
-def is_on_data(danger: Danger, judge: Judge) -> bool:
+def _names(danger: Danger) -> frozenset[str]:
+    return danger.goes_wrong.names | danger.reached.names | danger.is_harmless.names
+
+
+def is_on_data(danger: Danger) -> bool:
     """Whether it turns on values that the solver is free to invent."""
-    loads, names = judge.trace.grid.loads, danger.goes_wrong.names | danger.reached.names
-    return any(name in loads or name.startswith(("float:", "value:", "trips:")) for name in names)
+    return any(name.startswith(("load:", "float:", "value:", "trips:")) for name in _names(danger))
+
+
+def is_on_changing_data(danger: Danger) -> bool:
+    """Whether it turns on a load that two threads are not known to agree on."""
+    return any(name.startswith(("load:at:", "value:", "trips:")) for name in _names(danger))
 
 
 def why(
     kernel: ir.Kernel, danger: Danger, judge: Judge, leaning: Collection[ir.Stmt]
 ) -> tuple[str, bool]:
     """The reason, and whether what the arrays hold may decide the matter."""
-    loads, on_data = judge.trace.grid.loads, is_on_data(danger, judge)
+    loads, on_data = judge.trace.grid.loads, is_on_data(danger)
     if danger.property == "init" and danger.stmts[0] in leaning:
         return (
             "another thread's store counts only if the barriers and its checks are proved",
@@ -43,7 +51,7 @@ def why(
         return OUT_OF_BUDGET, on_data
     for guess in judge.knowledge.wrapping(danger.goes_wrong.names):
         return f"`{guess.counter and guess.counter.name}` may wrap as its loop steps it", on_data
-    for part in (danger.goes_wrong, danger.reached):
+    for part in (danger.goes_wrong, danger.reached, danger.is_harmless):
         if arrays := sorted({loads[name][0].name for name in part.names if name in loads}):
             return f"it depends on what {' and '.join(f'`{a}`' for a in arrays)} may hold", on_data
         for start, reason in _BY_NAME.items():

@@ -228,6 +228,9 @@ def _comparison(kind: Kind, term: Term) -> Term:
     if not others and first.kind == "ite" and all(arm.is_constant for arm in first.args[1:]):
         test = nonneg if kind == "nonneg" else zero
         return ite(first.args[0], *(test(arm * times + offset) for arm in first.args[1:]))
+    if kind == "nonneg" and len(least := [part for part in sums if part.kind == "min"]) == 1:
+        sides = (nonneg(term + (side - least[0]) * sums[least[0]]) for side in least[0].args)
+        return (all_of if sums[least[0]] > 0 else any_of)(sides)
     common = math.gcd(*sums.values())
     if kind == "zero":
         if offset % common:

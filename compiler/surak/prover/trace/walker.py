@@ -43,7 +43,7 @@ from surak.prover.trace.grid import Grid
 
 _DEEPEST_VALUE = 48
 _MOST_STEPS = 40_000
-_CONDITIONS_A_STEP = 24  # a long path makes each statement dearer
+_CONDITIONS_A_STEP = 12  # a long path makes each statement dearer
 
 
 class TooLarge(Exception):
