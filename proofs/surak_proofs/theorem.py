@@ -1,5 +1,6 @@
 """What a theorem is, and proving one."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -60,10 +61,15 @@ def decide(query: Query) -> tuple[Outcome, str]:
     answer, detail = _check(query.premises, z3.Not(query.goal))
     if answer != z3.unsat:
         return "refuted" if answer == z3.sat else "unknown", detail
-    answer, detail = _check(query.premises)
+    answer, detail = _can_be_met(query.premises)
     if answer == z3.unsat:
         return "vacuous", "its premises contradict each other"
     return ("proved", "") if answer == z3.sat else ("unknown", f"of its premises: {detail}")
+
+
+@functools.lru_cache(maxsize=1)  # one query's premises are often those of the last
+def _can_be_met(premises: Term) -> tuple[Any, str]:
+    return _check(premises)
 
 
 def _check(*formulas: Term) -> tuple[Any, str]:

@@ -60,7 +60,7 @@ class Comparison:
 
     def query(self, old: ir.Kernel, new: ir.Kernel, *expected: bool) -> Query:
         """`expected` holds what the caller saw of the output's shape, such as that a rule fired."""
-        given, inputs = self._inputs(old)
+        given, inputs = self.inputs(old)
         shared = inputs, old.index_type
         before = Machine(*shared, self.trips, self.makes_guards, self.other_barriers, self.aliases)
         after = self.machine(
@@ -84,7 +84,7 @@ class Comparison:
         case = old.name if all(expected) else f"{old.name} was not rewritten as expected"
         return Query(case, premises, z3.And(goal, *expected))
 
-    def _inputs(self, kernel: ir.Kernel) -> tuple[Term, dict[ir.Expr, Term]]:
+    def inputs(self, kernel: ir.Kernel) -> tuple[Term, dict[ir.Expr, Term]]:
         is_launch, inputs = launch(kernel.index_type, self.block)
         given = [is_launch]
         if self.subgroup_size:

@@ -198,11 +198,14 @@ class Machine:
         if not isinstance(stmt, ir.Load):
             state.world = opaque(name, _WORLD, state.world, *values)
 
-    def _check_bounds(self, access: ir.Access, state: State, indices: list[Term]) -> None:
+    def _inside(self, access: ir.Access, state: State, indices: list[Term]) -> list[Term]:
         axes = range(access.array.rank)
         lengths = self._values(state, *(ir.length(access.array, k, self.index_type) for k in axes))
         lengths += [length for length, _ in access.field.axes] if access.field else []
-        inside = z3.And(*(z3.And(0 <= i, i < n) for i, n in zip(indices, lengths, strict=False)))
+        return [z3.And(0 <= i, i < n) for i, n in zip(indices, lengths, strict=False)]
+
+    def _check_bounds(self, access: ir.Access, state: State, indices: list[Term]) -> None:
+        inside = z3.And(*self._inside(access, state, indices))
         if self.checks_bounds:
             self._require(state, inside, z3.Const("out of bounds", _WORLD))
         else:
