@@ -21,12 +21,11 @@ def run(check: Check, plan: Plan, evidence: Evidence, tests: suite.Suite | None)
     if check.kind == "test" and tests is None:
         again = functools.partial(run, check, plan, evidence)
         return suite.collected(plan.checkout.root, [check.name], again)
-    probes.ran.clear()
     if check.kind == "test" and tests:
-        result = tests.run(check.name)
-    else:
-        with warnings.catch_warnings(action="ignore"):  # pytest's filters are not a theorem's
-            result = _prove(check, evidence)
+        return tests.run(check.name)
+    probes.ran.clear()
+    with warnings.catch_warnings(action="ignore"):  # pytest's filters are not a theorem's
+        result = _prove(check, evidence)
     return dataclasses.replace(result, ran=frozenset(probes.ran))
 
 

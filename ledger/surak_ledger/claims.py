@@ -12,7 +12,9 @@ from surak_ledger.tables import Table, read_rows
 GRADES = ("proved", "exhaustive", "sampled", "model-only", "recorded")
 
 _SYMBOL = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
-_CLAIM_KEYS = "id statement grade theorems contracts induction bound assumptions link record"
+_CLAIM_KEYS = (
+    "id statement grade theorems contracts induction bound assumptions link record deep_tests"
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Claim:
     assumptions: tuple[str, ...]
     links: tuple[Link, ...]
     record: Record | None
+    deep_tests: tuple[str, ...]  # no evidence for the claim: only mutants meet them
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -141,6 +144,7 @@ def _claim(row: Any, file: str, number: int) -> Claim:
         table.texts("assumptions"),
         links,
         _record(row["record"], f"{table.where}, record") if "record" in row else None,
+        table.texts("deep_tests"),
     )
 
 

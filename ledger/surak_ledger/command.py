@@ -12,6 +12,7 @@ from pathlib import Path
 from surak.cli.loading import BadInput
 
 _LIBRARIES = ("pytest", "hypothesis", "crosshair")
+_CVC5_STEPS = 1_000_000
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -29,6 +30,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--deep", action="store_true", help="also ask cvc5, and mutate the linked modules")
     add("--mutants", type=_count, metavar="N", help="with --deep, try a sample of N mutants")
     add("--seed", type=int, metavar="S", help="chooses that sample (default: 0)")
+    add("--cvc5-steps", type=_count, metavar="N", help=f"with --deep (default: {_CVC5_STEPS})")
     parser.set_defaults(run=_run)
 
 
@@ -81,6 +83,7 @@ def _judge(options: argparse.Namespace) -> int:
         options.deep,
         options.mutants,
         options.seed or 0,
+        _cvc5_steps(options),
     )
     data = document.of(gate.judge(Checkout.around(Path.cwd()), settings))
     print(json.dumps(data, indent=2) if options.json else text.render(data))
@@ -92,14 +95,21 @@ def _judge(options: argparse.Namespace) -> int:
     return 0 if data["holds"] else 1
 
 
+def _cvc5_steps(options: argparse.Namespace) -> int:
+    default = _CVC5_STEPS if options.deep else 0
+    return default if options.cvc5_steps is None else int(options.cvc5_steps)
+
+
 def _check_usage(options: argparse.Namespace) -> None:
     if not options.deep and (options.mutants, options.seed) != (None, None):
         raise BadInput("--mutants and --seed choose among the mutants of --deep. Add --deep.")
+    if options.cvc5_steps is not None and not options.deep:
+        raise BadInput("--cvc5-steps limits the second solver of --deep. Add --deep.")
     if options.html and (options.html.is_dir() or not options.html.parent.is_dir()):
         raise BadInput(f"{options.html} cannot be written. Name a file in a folder that exists.")
     if not hasattr(os, "fork"):
         raise BadInput("the gate forks, which this system cannot. Run it on Linux.")
-    for library in (*_LIBRARIES, *["cvc5"] * options.deep):
+    for library in (*_LIBRARIES, *["cvc5"] * bool(_cvc5_steps(options))):
         if importlib.util.find_spec(library) is None:
             raise BadInput(
                 f"the gate needs {library}. In the checkout, run: pip install '.[harness]'"

@@ -113,6 +113,7 @@ def _mutation(report: Report) -> Data:
     fates = sorted(report.evidence.fates.items(), key=lambda item: (item[0].file, item[0].start))
     ends = Counter(fate.outcome for _, fate in fates)
     tried = len(fates) - ends["invalid"]
+    cases = {c: run for runs in report.evidence.surveyed.values() for c, run in runs.items()}
     is_sample = len(fates) < report.possible_mutants
     return {
         "possible": report.possible_mutants,
@@ -122,6 +123,9 @@ def _mutation(report: Report) -> Data:
         "invalid": ends["invalid"],
         "killed": ends["killed"],
         "killed_by": dict(Counter(fate.how for _, fate in fates if fate.outcome == "killed")),
+        "killed_by_deep_tests": sum(fate.by_deep_test for _, fate in fates),
+        "deep_cases": len(cases),
+        "deep_cases_left_out": sorted(c for c, run in cases.items() if run.outcome != "passed"),
         "unreached": ends["unreached"],
         "kill_rate": ends["killed"] / tried if tried else None,
         "target": _TARGET_KILL_RATE,

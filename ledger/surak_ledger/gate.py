@@ -23,6 +23,7 @@ class Options:
     deep: bool = False
     mutants: int | None = None  # the size of a sample
     seed: int = 0
+    cvc5_steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,18 @@ def _plan(
         faults={(k.check, k.fault): patches.of_fault(checkout, k.fault) for k in links if k.fault},
         modules=frozenset(symbol.partition(":")[0] for symbol in named),
         tables=frozenset(s for s in named if symbols.is_table(symbols.find(checkout, s)[1][0])),
-        deep=options.deep,
+        cvc5_steps=options.cvc5_steps,
         mutants=tuple(chosen),
+        deep_tests=_deep_tests(claims) if chosen else {},
     )
+
+
+def _deep_tests(claims: list[Claim]) -> dict[str, frozenset[str]]:
+    tests: dict[str, frozenset[str]] = {}
+    for claim in claims:
+        modules = {symbol.partition(":")[0] for link in claim.links for symbol in link.symbols}
+        tests |= {test: tests.get(test, frozenset()) | modules for test in claim.deep_tests}
+    return tests
 
 
 def _duplicates(claims: Sequence[Claim]) -> Iterator[Finding]:

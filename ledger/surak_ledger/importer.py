@@ -27,6 +27,7 @@ class Importer:
         self._patch: Patch | None = None
         self._folders = [plan.checkout.root / name for name in (*PACKAGES.values(), "tests")]
         self._functions: dict[tuple[str, int], list[FunctionType]] = defaultdict(list)
+        self._sites = {mutant.site for mutant in plan.mutants}
         self._tables: dict[str, list[str]] = {}
         for symbol in sorted(plan.tables):
             self._tables.setdefault(symbol.replace(":", ".").rpartition(".")[2], []).append(symbol)
@@ -61,7 +62,7 @@ class Importer:
         source: str | ast.Module = text
         watched = name if name in self._plan.modules else None
         if watched or any(table in text for table in self._tables):
-            source = probes.instrument(ast.parse(text, path), watched, self._tables)
+            source = probes.instrument(ast.parse(text, path), watched, self._tables, self._sites)
         code = compile(source, path, "exec", dont_inherit=True)
         partial = kept.with_suffix(f".{os.getpid()}")
         partial.write_bytes(marshal.dumps(code))

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
-from surak_ledger import symbols
+from surak_ledger import probes, symbols
 from surak_ledger.checkout import Checkout, in_compiler
 from surak_ledger.claims import Claim
 from surak_ledger.plan import Mutant
@@ -62,26 +62,27 @@ def of_module(checkout: Checkout, module: Module) -> Iterator[Mutant]:
     lines = module.text.split("\n")
     starts = [0, *(match.end() for match in re.finditer("\n", module.text))]
     names = {node: f"{module.name}:{name}" for name, node in symbols.definitions(module.tree)}
-    file = checkout.relative(module.path)
+    file, probed = checkout.relative(module.path), set(probes.statements(module.tree))
 
     def offset(line: int | None, byte: int | None) -> int:
         assert line
         return starts[line - 1] + len(lines[line - 1].encode()[:byte].decode())
 
-    def walk(node: ast.AST, symbol: str | None) -> Iterator[Mutant]:
+    def walk(node: ast.AST, symbol: str | None, site: str) -> Iterator[Mutant]:
         if isinstance(node, ast.stmt):
             symbol = names.get(node, symbol)
+            site = probes.site(module.name, node) if node in probed else ""
         for old, new in _edits(node) if symbol else ():
             start, end = (
                 offset(old.lineno, old.col_offset),
                 offset(old.end_lineno, old.end_col_offset),
             )
             was = module.text[start:end]
-            yield Mutant(file, old.lineno, str(symbol), was, ast.unparse(new), start, end)
+            yield Mutant(file, old.lineno, str(symbol), was, ast.unparse(new), start, end, site)
         for child in _behaviour(node):
-            yield from walk(child, symbol)
+            yield from walk(child, symbol, site)
 
-    return walk(module.tree, None)
+    return walk(module.tree, None, "")
 
 
 def replacement(mutant: Mutant) -> str:
@@ -127,11 +128,25 @@ def _edits(node: ast.AST) -> Iterator[tuple[_Code, _Code]]:
         case ast.Name(name, ast.Load()) if name in _OPPOSITES:
             yield node, ast.Name(_OPPOSITES[name])
         case ast.If(test) | ast.IfExp(test) | ast.While(test):
-            yield test, ast.UnaryOp(ast.Not(), test)
+            yield from _negated(test)
         case ast.comprehension(ifs=tests):
-            yield from ((test, ast.UnaryOp(ast.Not(), test)) for test in tests)
+            yield from _negated(*tests)
     if isinstance(node, ast.stmt) and _can_drop(node):
         yield node, ast.Pass()
+
+
+def _negated(*tests: ast.expr) -> Iterator[tuple[_Code, _Code]]:
+    """Leaves out those that another rule negates, which would count one easy kill twice."""
+    for test in tests:
+        match test:
+            case ast.UnaryOp(ast.Not()):
+                pass
+            case ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot()]):
+                pass
+            case ast.Compare(ops=[ast.In() | ast.NotIn()]):
+                pass
+            case _:
+                yield test, ast.UnaryOp(ast.Not(), test)
 
 
 def _can_drop(node: ast.stmt) -> bool:

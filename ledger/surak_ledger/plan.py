@@ -31,14 +31,16 @@ class Mutant:
     new: str
     start: int  # in the module's text
     end: int
+    site: str = ""  # the probe before its statement, if that is in a function which Python runs
 
 
 @dataclass(frozen=True)
 class Fate:
-    """An invalid mutant does not compile. `how` is the outcome of the link that killed one."""
+    """An invalid mutant does not compile. `how` is the outcome of what killed one."""
 
     outcome: Literal["killed", "survived", "unreached", "invalid"]
     how: str = ""
+    by_deep_test: bool = False
 
 
 ANSWERS = ("agreed", "unknown", "unsupported", "disagreed")
@@ -63,8 +65,9 @@ class Plan:
     faults: dict[tuple[Check, Fault], Patch]
     modules: frozenset[str]  # to be probed
     tables: frozenset[str]
-    deep: bool = False
+    cvc5_steps: int = 0  # for each question. With none, it is not asked
     mutants: tuple[Mutant, ...] = ()
+    deep_tests: dict[str, frozenset[str]] = field(default_factory=dict)  # and their claims' modules
 
 
 @dataclass
@@ -76,4 +79,5 @@ class Evidence:
     clean: dict[Check, Run] = field(default_factory=dict)
     faulted: dict[tuple[Check, Fault], Run] = field(default_factory=dict)
     opinions: dict[str, Opinion] = field(default_factory=dict)
+    surveyed: dict[str, dict[str, Run]] = field(default_factory=dict)  # each deep test's cases
     fates: dict[Mutant, Fate] = field(default_factory=dict)

@@ -8,7 +8,7 @@ import builtins
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -62,10 +62,26 @@ def watch_front_end(module: ModuleType) -> None:
     vars(module)["read"] = watched
 
 
-def instrument(tree: ast.Module, module: str | None, tables: Mapping[str, list[str]]) -> ast.Module:
-    """Probe each function, if the module is given, and each read of a table's last name."""
+def statements(node: ast.AST, in_function: bool = False) -> Iterator[ast.stmt]:
+    """Those that can have a probe of their own: in functions, and not in kernel code."""
+    for child in ast.iter_child_nodes(node):
+        if not symbols.is_kernel_code(child) and not isinstance(child, ast.expr):
+            if in_function and isinstance(child, ast.stmt):
+                yield child
+            yield from statements(child, in_function or isinstance(child, symbols.Function))
+
+
+def site(module: str, statement: ast.stmt) -> str:
+    return f"{module}@{statement.lineno}.{statement.col_offset}"
+
+
+def instrument(
+    tree: ast.Module, module: str | None, tables: Mapping[str, list[str]], sites: Container[str]
+) -> ast.Module:
+    """Probe each read of a table's last name, and the functions and `sites` of a given module."""
     names = {node: f"{module}:{name}" for name, node in symbols.definitions(tree) if module}
-    _Prober(names, tables).visit(tree)
+    placed = {node: site(module, node) for node in statements(tree)} if module and sites else {}
+    _Prober(names, tables, {n: name for n, name in placed.items() if name in sites}).visit(tree)
     return tree
 
 
@@ -75,9 +91,18 @@ def _call(function: str, at: ast.expr | ast.stmt, *arguments: ast.expr | str) ->
     return ast.fix_missing_locations(ast.copy_location(call, at))
 
 
+def _step(before: ast.stmt, name: str) -> ast.stmt:
+    return ast.copy_location(ast.Expr(_call(_RAN, before, name)), before)
+
+
 class _Prober(ast.NodeTransformer):
-    def __init__(self, names: Mapping[ast.stmt, str], tables: Mapping[str, list[str]]) -> None:
-        self.names, self.tables = names, tables
+    def __init__(
+        self,
+        names: Mapping[ast.stmt, str],
+        tables: Mapping[str, list[str]],
+        sites: Mapping[ast.stmt, str],
+    ) -> None:
+        self.names, self.tables, self.sites = names, tables, sites
         self.symbol: str | None = None
 
     def visit(self, node: Any) -> Any:
@@ -89,6 +114,8 @@ class _Prober(ast.NodeTransformer):
         if self.symbol:
             self._probe(node, self.symbol)
         self.symbol = outer
+        if node in self.sites:
+            return [_step(node, self.sites[node]), node]
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             name = node.id if isinstance(node, ast.Name) else node.attr
             if name in self.tables:
@@ -104,8 +131,7 @@ class _Prober(ast.NodeTransformer):
 
     def _probe(self, node: ast.AST, symbol: str) -> None:
         if isinstance(node, symbols.Function):
-            step = ast.copy_location(ast.Expr(_call(_RAN, node.body[0], symbol)), node.body[0])
-            node.body.insert(ast.get_docstring(node) is not None, step)
+            node.body.insert(ast.get_docstring(node) is not None, _step(node.body[0], symbol))
         elif isinstance(node, ast.Lambda):
             either = ast.BoolOp(ast.Or(), [_call(_RAN, node.body, symbol), node.body])
             node.body = ast.copy_location(either, node.body)

@@ -1,6 +1,7 @@
 """What is wrong with a claim, found from its text and then from the evidence."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from surak_ledger import patches, records, symbols
 from surak_ledger.checkout import Checkout, in_compiler
@@ -21,6 +22,10 @@ def from_text(checkout: Checkout, claim: Claim) -> Iterator[str]:
             yield str(error)
     for link in claim.links:
         yield from (f"{link.check}: {problem}" for problem in _ill_formed(checkout, link))
+    for test in claim.deep_tests:
+        file = _file_of(checkout, test)
+        if not file.is_relative_to(checkout.root) or not file.is_file():
+            yield f"the deep test {test} is in no file of the checkout"
     if claim.record:
         yield from records.problems(checkout, claim.record)
 
@@ -40,10 +45,13 @@ def _unsupported(claim: Claim) -> Iterator[str]:
     return (lack for lack, applies in rules.items() if applies)
 
 
+def _file_of(checkout: Checkout, test: str) -> Path:
+    return (checkout.root / test.partition("::")[0]).resolve()
+
+
 def _ill_formed(checkout: Checkout, link: Link) -> Iterator[str]:
     if link.check.kind == "test":
-        file = (checkout.root / link.check.name.partition("::")[0]).resolve()
-        if not file.is_relative_to(checkout.root):
+        if not _file_of(checkout, link.check.name).is_relative_to(checkout.root):
             yield "it is outside the checkout"
         if not link.model:
             yield "it names no model"
@@ -84,6 +92,9 @@ def _failures(claim: Claim, evidence: Evidence) -> Iterator[str]:
     for name in claim.theorems:
         if (opinion := evidence.opinions.get(name)) and opinion.answers["disagreed"]:
             yield f"the solvers disagree on theorem {name}: {'; '.join(opinion.notes)}"
+    for test in claim.deep_tests:
+        if evidence.surveyed.get(test) == {}:
+            yield f"the deep test {test} has no case that was run to its end"
     for link in claim.links:
         if link.check in evidence.clean and evidence.clean[link.check].outcome == "passed":
             yield from (f"{link.check}: {problem}" for problem in _unlinked(link, evidence))

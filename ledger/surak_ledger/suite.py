@@ -2,7 +2,10 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Generator, Iterable
+import itertools
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -79,13 +82,38 @@ class Suite:
         for item in items:
             if item not in self._kept:
                 return Run("inconclusive", f"{item.name} was deselected")
-        forks.provisionally(Run("crashed"))
-        for item, following in zip(items, [*items[1:], None], strict=True):
+        return self._until_one_fails(items)
+
+    def run_cases(self, cases: Sequence[str]) -> Run:
+        """By their exact ids. The count is of those that were begun."""
+        found = {item.nodeid: item for item in self._kept}
+        if missing := [case for case in cases if case not in found]:
+            return Run("inconclusive", f"{missing[0]} cannot be collected", len(cases))
+        return self._until_one_fails([found[case] for case in cases])
+
+    def survey(self, test: str) -> dict[str, Run]:
+        """Runs every case that is not deselected, and notes what each one reaches and costs."""
+        items = [i for i in self._found if i in self._kept and _selects(test, i.nodeid)]
+        return {item.nodeid: run for item, run in zip(items, self._each(items), strict=True)}
+
+    def _until_one_fails(self, items: list[pytest.Item]) -> Run:
+        forks.provisionally(Run("crashed", count=len(items)))
+        ran: set[str] = set()
+        for count, run in enumerate(self._each(items), 1):
+            ran |= run.ran
+            if run.outcome != "passed":
+                return Run(run.outcome, run.detail, count, frozenset(ran))
+        return Run("passed", count=len(items), ran=frozenset(ran))
+
+    def _each(self, items: list[pytest.Item]) -> Iterator[Run]:
+        for item, following in itertools.pairwise([*items, None]):
+            assert item
             self._verdict = Run("inconclusive", f"{item.name} was never called")
+            self._is_spoilt, started = False, time.process_time()
+            probes.ran.clear()
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-            if self._verdict.outcome != "passed":
-                return self._verdict
-        return Run("passed", count=len(items))
+            seconds = time.process_time() - started
+            yield replace(self._verdict, ran=frozenset(probes.ran), seconds=seconds)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:

@@ -77,6 +77,8 @@ def _recorded(data: Data) -> Iterator[str]:
 
 
 def second_solver_summary(cvc5: Data) -> str:
+    if not cvc5["theorems"]:
+        return "cvc5 was asked nothing."
     return (
         "cvc5, on {total} queries: {agreed} agreed, {disagreed} disagreed, "
         "{unknown} unknown within its limit, {unsupported} unsupported."
@@ -95,8 +97,14 @@ def mutation_summary(mutation: Data) -> Iterator[str]:
         f"({1000 * killed // tried / 10}%), which {side} the target of {mutation['target']:.0%}."
     )
     ends = ", ".join(f"{count} {how}" for how, count in sorted(mutation["killed_by"].items()))
-    yield f"Links under the killed mutants: {ends or 'none'}."
-    yield f"Survivors: {tried - killed}, of which no link reaches {mutation['unreached']}."
+    yield f"Links and tests under the killed mutants: {ends or 'none'}."
+    if cases := mutation["deep_cases"]:
+        deep, left_out = mutation["killed_by_deep_tests"], len(mutation["deep_cases_left_out"])
+        yield (
+            f"The links killed {killed - deep}, and the deep tests {deep} more. Of their {cases} "
+            f"cases, {left_out} were left out for not passing without a mutant."
+        )
+    yield f"Survivors: {tried - killed}, of which nothing reaches {mutation['unreached']}."
 
 
 def _deep(data: Data) -> Iterator[str]:
@@ -112,7 +120,7 @@ def _deep(data: Data) -> Iterator[str]:
     yield from mutation_summary(mutation)
     for each in mutation["survivors"]:
         old, new = (textwrap.shorten(each[key], 70) for key in ("old", "new"))
-        mark = "" if each["reached"] else "  (no link reaches it)"
+        mark = "" if each["reached"] else "  (nothing reaches it)"
         yield f"  {each['file']}:{each['line']}: {old}  ->  {new}{mark}"
 
 

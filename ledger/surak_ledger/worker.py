@@ -17,11 +17,12 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from surak_ledger import checks, deep, forks, probes, suite
+from surak_ledger import checks, forks, probes, second_solver, suite
 from surak_ledger.claims import Check, Fault
 from surak_ledger.importer import Importer
 from surak_ledger.patches import Patch
 from surak_ledger.plan import Evidence, Plan, Run
+from surak_ledger.trials import Trials
 
 _LIBRARIES = ("z3", "numpy", "llvmlite.binding", "llvmlite.ir")
 _LEAST_IMPORT_SECONDS = 60
@@ -64,6 +65,7 @@ class Worker:
         self._import_compiler()
         self._find_theorems()
         tests = [check.name for check in self.plan.checks if check.kind == "test"]
+        tests += self.plan.deep_tests
         return suite.collected(self.plan.checkout.root, tests, self._run_imported)
 
     def _import_compiler(self) -> None:
@@ -98,9 +100,9 @@ class Worker:
                 self.evidence.clean[key] = checks.as_run(ended)
             else:
                 self.evidence.faulted[key] = checks.as_run(ended)
-        if self.plan.deep:
-            deep.ask_cvc5(self.plan, self.evidence)
-            deep.try_mutants(self.plan, self.evidence, self.can_plant, self.run)
+        if self.plan.cvc5_steps:
+            second_solver.ask_all(self.plan, self.evidence)
+        Trials(self.plan, self.evidence, self.importer, self.tests).try_mutants()
         return self.evidence
 
     def _jobs(self) -> Iterator[_Job]:
