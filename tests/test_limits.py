@@ -169,7 +169,7 @@ def test_memory(load, device, space, limit):
             "p[-1, -n if n < 0 else n] = 2.0",
             "q[-1] = 5",
             "sk.barrier()",
-            "out[0] = i32(p[1, 3]) + q[-1]",
+            "if sk.thread_idx.x == sk.block_dim.x - 1: out[0] = i32(p[1, 3]) + q[-1]",
         )
 
     assert run(load(source(0)), block=limits.BLOCK_THREADS) == 7

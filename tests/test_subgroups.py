@@ -335,7 +335,8 @@ def test_exchange_through_memory_at_a_subgroup_barrier(load, block):
         "    sk.subgroup_barrier()",
         "out[g] = v",
     ]
-    k, n = kernel(load, "out: Array[i32]", lines).k, 2 * threads(block)
+    # The prover does not follow a subgroup's sum, and would warn. `interp` still looks for races.
+    k, n = kernel(load, "out: Array[i32]", lines, "verify='off'").k, 2 * threads(block)
     for device, size in DEVICES.items():
         out = np.zeros(n, "i4")
         k[2, block](out, device=device)

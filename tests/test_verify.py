@@ -166,6 +166,12 @@ def test_contradictory_preconditions_are_an_error(load, opening):
     assert opening in str(caught.value)
 
 
+def test_code_for_a_block_that_no_launch_can_have_keeps_its_guards(load):
+    unmeetable = kernel(load, "a[i] = 1", "assert sk.block_dim.x == 16").k
+    plain = sk.kernel(verify="off")(unmeetable.__wrapped__)
+    assert unmeetable.emit("llvm", block=64) == plain.emit("llvm", block=64)
+
+
 REDUCTION = """
 @sk.kernel
 def block_sum(x: Array[f32], out: Array[f32]):
@@ -184,8 +190,8 @@ RACE = """\
 data race on `tile` in block_sum
   --> {file}:14
    |     tile[t] += tile[t + step]
-   |                ^^^^^^^^^^^^^^ thread 0 of block 0 reads tile[64] (step = 64)
-   |     ^^^^^^^ thread 64 of block 0 writes tile[64] (step = 128)
+   |                ^^^^^^^^^^^^^^ thread 0 reads tile[64] (step = 64)
+   |     ^^^^^^^ thread 64 writes tile[64] (step = 128)
   No barrier separates them; replayed with grid=1, block=256.
   Add sk.barrier() after line 14, outside the `if`."""
 

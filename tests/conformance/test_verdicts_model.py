@@ -217,7 +217,7 @@ def test_the_command_reports_verdicts_against_truth(tmp_path, capsys):
 
 PLANTED = """
 from surak.prover import guards
-guards.dangers = lambda judge: iter(())
+guards.dangers = lambda judge, steps: iter(())
 """
 
 

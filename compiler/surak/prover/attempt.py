@@ -48,13 +48,13 @@ def attempt(kernel: ir.Kernel, request: Request) -> Outcome:
             if not hopeful.doubted("barriers") and not hopeful.doubted("races"):
                 return hopeful
     except (TooLarge, RecursionError):
-        return _nothing_proved(converges)
+        return _nothing_proved(converges, reasons.TOO_LARGE)
     return outcome
 
 
-def _nothing_proved(converges: bool) -> Outcome:
+def _nothing_proved(converges: bool, why: str) -> Outcome:
     kinds = (kind for kind in PROPERTIES if kind != "barriers" or not converges)
-    return Outcome(tuple(Doubt(kind, (), 0, reasons.TOO_LARGE) for kind in kinds))
+    return Outcome(tuple(Doubt(kind, (), 0, why) for kind in kinds))
 
 
 class _Attempt:
@@ -70,7 +70,8 @@ class _Attempt:
 
     def run(self, converges: bool) -> Outcome:
         judge = self._judge
-        self._refuse_contradiction()
+        if self._is_vacuous():
+            return self._refuse_contradiction(converges)
         dangers = list(guards.dangers(judge, self._share))
         agreement = barriers.Agreement()
         if not converges:
@@ -82,6 +83,8 @@ class _Attempt:
         dangers += [*agreement.dangers[:_WITNESSES], *self._first(init.dangers())]
         self._solver.grant(self._share)
         races, whole_property = self._races(not agreement.dangers)
+        if self._trust.no_races and (agreement.dangers or races):
+            return _nothing_proved(False, reasons.NOT_ASKED)
         self.needs_agreement = any(map(reasons.is_on_changing_data, [*agreement.dangers, *races]))
         doubts = self._doubts([*dangers, *races], init.leaning)
         found = map(polynomials.of_condition, judge.knowledge.conditions)
@@ -97,7 +100,7 @@ class _Attempt:
 
         A region goes on past those that data decides, to find the conditions that the rest need.
         """
-        for danger in itertools.islice(dangers, _WITNESSES):
+        for danger in itertools.islice(dangers, 1 if self._trust.no_races else _WITNESSES):
             yield danger
             if self._request.purpose != "report" and not reasons.is_on_data(danger):
                 return
@@ -118,32 +121,34 @@ class _Attempt:
         self._solver.steps_a_query, counts = _STEPS_TO_EXPLAIN // 4, Counter[Property]()
         for danger in dangers:
             counts[danger.property] += 1
-            self._solver.steps_left = _STEPS_TO_EXPLAIN // counts[danger.property]
+            self._solver.steps_left = _STEPS_TO_EXPLAIN // counts[danger.property] ** 2
             why = reasons.why(self._kernel, danger, self._judge, leaning)
             yield self._doubt(danger, why, counts[danger.property] <= _WITNESSES)
 
-    def _refuse_contradiction(self) -> None:
-        """Or everything would be proved, of no launch at all."""
+    def _is_vacuous(self) -> bool:
+        """Whether no launch meets the preconditions. A sample does, as the host has checked."""
         given, limits = self._trace.given, self._trace.grid.limits
-        if (
-            given
-            and self._request.sample is None
-            and self._solver.rules_out(all_of(given + limits))
-        ):
-            marks = [(check.pos, "") for check in walk.find(self._kernel.requires, ir.Check)]
-            block = self._request.launches.block
-            raise VerificationError(
-                f"no launch of {self._kernel.name} can meet its preconditions"
-                + (f" with blocks of {block}" if block else ""),
-                marks,
-                "Correct or remove one of these asserts.",
-            )
+        if not given or self._request.sample is not None:
+            return False
+        return self._solver.rules_out(all_of(given + limits))
+
+    def _refuse_contradiction(self, converges: bool) -> Outcome:
+        """Everything would be proved, of no launch at all. Code can still be shown, guarded."""
+        block = self._request.launches.block
+        if self._request.purpose == "code" and converges:
+            return _nothing_proved(converges, reasons.NOT_ASKED)
+        raise VerificationError(
+            f"no launch of {self._kernel.name} can meet its preconditions"
+            + (f" with blocks of {block}" if block else ""),
+            [(check.pos, "") for check in walk.find(self._kernel.requires, ir.Check)],
+            "Correct or remove one of these asserts, or name another block.",
+        )
 
     def _doubt(self, danger: Danger, why: tuple[str, bool], is_early: bool) -> Doubt:
-        witness, mend = None, ""
+        witness, mend, steps = None, "", self._solver.steps_left
         if is_early and self._request.purpose == "report" and not self._solver.is_spent:
             witness = witnesses.find(self._kernel, danger, self._judge)
-            self._solver.steps_left = _STEPS_TO_EXPLAIN // 3
+            self._solver.steps_left = steps // 3
             mend = self._mend(danger)
         sites = tuple(self._sites[stmt] for stmt in danger.stmts)
         return Doubt(danger.property, sites, danger.axis, *why, witness, mend)

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ from surak.interp.replay import Budget, Sighting, replay
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.passes.agreement import with_agreement
+from surak.prover import reasons
 from surak.prover.launches import Launches
 from surak.prover.outcome import PROPERTIES, Doubt, Outcome, Property
 from surak.prover.staging import Stage
@@ -21,6 +23,8 @@ Verdict = Literal["proved", "refuted", "unknown"]
 _STEPS_A_REPLAY = 8_000
 _STEPS_A_PROPERTY = 24_000
 _REPLAYED = 3  # doubts, for each property
+
+_FIRST_BLOCK = re.compile(r" of block (0|\([0, ]+\))(?= )")  # which goes without saying
 
 _OPEN = {
     "bounds": "an index may be out of bounds",
@@ -88,6 +92,8 @@ class _Teller:
         if kind == "races":
             pairs = zip(marks, seen.loop_values, strict=True)
             marks = [(pos, f"{text} ({at})" if at else text) for (pos, text), at in pairs]
+            if seen.same_block:
+                marks = [(pos, _FIRST_BLOCK.sub("", text, 1)) for pos, text in marks]
             apart = "No barrier separates them" if seen.same_block else "Nothing orders them"
             lines = [f"{apart}; replayed with {stage.text}.", self._race_remedy(seen, stage)]
         elif kind == "barriers" and (blame := self._blame()) and blame.marks[0][0] == marks[0][0]:
@@ -154,9 +160,9 @@ class _Teller:
 
     def _unknown(self, doubt: Doubt) -> VerificationError:
         marks: list[Mark] = [(stmt.pos, _label(stmt, doubt)) for stmt in self._where(doubt)]
-        remedy = (
-            f"It is not proved, as {doubt.why}.\n  {self._mend(doubt)}{_REMEDIES[doubt.property]}"
-        )
+        leans = doubt.why in (reasons.LEANS_ON_BARRIERS, reasons.LEANS_ON_OTHERS)
+        advice = "Mend the other findings first." if leans else _REMEDIES[doubt.property]
+        remedy = f"It is not proved, as {doubt.why}.\n  {self._mend(doubt)}{advice}"
         cause = f"{_OPEN[doubt.property]} in {self._kernel.name}"
         return VerificationError(cause, list(dict.fromkeys(marks)) or self._kernel.pos, remedy)
 

@@ -46,18 +46,20 @@ class _Pairing(NamedTuple):
 class Races:
     def __init__(self, judge: Judge) -> None:
         self._judge, self._grid = judge, judge.trace.grid
+        self._doubted: set[frozenset[ir.Stmt]] = set()
         self.leans_on_barriers = False
 
     def dangers(self) -> Iterator[Danger]:
         """The pairs that may race."""
-        doubted: set[frozenset[ir.Stmt]] = set()
         for pairing in self._pairings():
             for a, b in self._pairs(pairing):
-                stmts = frozenset((a.stmt, b.stmt))
-                danger = None if stmts in doubted else self._race(a, b, pairing, self._judge.clears)
-                if danger is not None:
-                    doubted.add(stmts)
+                if self._is_new(a, b) and (danger := self._race(a, b, pairing, self._judge.clears)):
+                    self._doubted.add(frozenset(danger.stmts))
                     yield danger
+
+    def _is_new(self, a: Touch, b: Touch) -> bool:
+        """Unrolling makes many accesses of one statement, and a doubt about it is told once."""
+        return frozenset((a.stmt, b.stmt)) not in self._doubted
 
     def _pairings(self) -> Iterator[_Pairing]:
         grid = self._grid
@@ -103,6 +105,9 @@ class Races:
             return False
         if pairing.in_one_block and {k[0] for k in a.since[0]}.isdisjoint(k[0] for k in b.since[0]):
             self.leans_on_barriers = True
+            return False
+        pairs = itertools.product(some.members, others.members)
+        if self._doubted and not any(itertools.starmap(self._is_new, pairs)):
             return False
         is_one_pair = len(some.members) == len(others.members) == 1
         return is_one_pair or self._race(a, b, pairing, self._judge.plainly_clears) is not None

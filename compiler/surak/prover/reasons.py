@@ -1,13 +1,21 @@
 """Why something was not proved, in a user's words."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.prover.judge import Danger, Judge
+
+if TYPE_CHECKING:  # findings are told from cached proofs too, with no need to load the logic
+    from surak.prover.judge import Danger, Judge
 
 TOO_LARGE = "the kernel is larger than the prover follows"
 NOT_ASKED = "it was not asked about"
+LEANS_ON_OTHERS = (
+    "it rests on the barriers and on the writer's own checks, which are not all proved"
+)
 OUT_OF_BUDGET = "the solver ran out of its budget"
 LEANS_ON_BARRIERS = "the proof would rest on the barriers, which are not proved to converge"
 
@@ -41,10 +49,7 @@ def why(
     """The reason, and whether what the arrays hold may decide the matter."""
     loads, on_data = judge.trace.grid.loads, is_on_data(danger)
     if danger.property == "init" and danger.stmts[0] in leaning:
-        return (
-            "another thread's store counts only if the barriers and its checks are proved",
-            on_data,
-        )
+        return LEANS_ON_OTHERS, on_data
     if danger.property == "races" and walk.find(kernel.body, ir.Fence):
         return "the prover does not follow the order that fences and atomics make", True
     if danger in judge.undecided:

@@ -107,7 +107,7 @@ class Kernel:
                 raise CompileError(
                     f"the type of `{parameter.name}` is not known without an argument for it",
                     parameter.pos,
-                    "Annotate it, as in Array[f32], or call this from Python with examples in args=.",
+                    "Annotate it, as in Array[f32], or give examples with args=, from Python.",
                 )
             given.append(kind)
         return self._version(tuple(given))

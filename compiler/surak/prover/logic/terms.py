@@ -103,6 +103,7 @@ class Term:
 _made: weakref.WeakValueDictionary[object, Term] = weakref.WeakValueDictionary()
 _NO_NAMES: frozenset[str] = frozenset()
 _MOST_DIGITS = 10
+_MOST_SCANNED = 64  # parts of a conjunction, for one that contradicts the others
 
 
 def make(kind: Kind, data: Any, args: tuple[Term, ...], low: int, high: int) -> Term:
@@ -297,7 +298,7 @@ def _junction(kind: Kind, conditions: Iterable[Term]) -> Term:
         members.update(dict.fromkeys(condition.args if condition.kind == kind else (condition,)))
     if len(members) < 2:
         return next(iter(members), neutral)
-    for member in members:
+    for member in members if len(members) <= _MOST_SCANNED else ():
         ways = member.args if member.kind in ("all", "any") else (member,)
         if all(~way in members for way in ways):
             return decisive

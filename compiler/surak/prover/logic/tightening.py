@@ -1,6 +1,6 @@
 """Restating a formula over better symbols: with tighter bounds, or in fewer products.
 
-Each function gives an equivalent formula, and the rewrites that lead to its terms from the old ones.
+Each function gives an equivalent formula, and the rewrites from the old terms to its own.
 """
 
 import itertools
