@@ -50,7 +50,11 @@ def as_text(run: Run, machine: dict[str, object], markdown: bool) -> str:
         rows = [row for row in run.rows if (row.workload.target is not None) == targeted]
         if rows:
             table = _table(run, rows, targeted)
-            parts += [f"### {title}", _markdown(table)] if markdown else [title, _aligned(table)]
+            parts += (
+                [f"### {title}", markdown_table(table)]
+                if markdown
+                else [title, aligned_table(table)]
+            )
     if notes := list(_notes(run)):
         parts.append("\n".join(f"- {note}" if markdown else note for note in notes))
     return "\n\n".join(parts)
@@ -106,11 +110,11 @@ def _notes(run: Run) -> Iterator[str]:
     yield from (f"ERROR in {name}: {error}" for name, error in run.errors.items())
 
 
-def _markdown(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     header, *body = table
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
 
 
-def _aligned(table: Table) -> str:
+def aligned_table(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from benchmarks.report import Table, _aligned, _markdown
+from benchmarks.report import Table, aligned_table, markdown_table
 from benchmarks.verdicts.judging import Outcome
 from benchmarks.verdicts.survey import TARGET, Figures, Survey
 
@@ -44,7 +44,11 @@ def as_text(survey: Survey, machine: dict[str, object], markdown: bool) -> str:
     parts = ["; ".join(f"{name}: {value}" for name, value in machine.items()) + "."]
     for title, table in _tables(survey):
         if len(table) > 1:
-            parts += [f"### {title}", _markdown(table)] if markdown else [title, _aligned(table)]
+            parts += (
+                [f"### {title}", markdown_table(table)]
+                if markdown
+                else [title, aligned_table(table)]
+            )
     return "\n\n".join(parts)
 
 

@@ -19,8 +19,8 @@ from surak.prover.races import Races
 from surak.prover.trace import whole
 from surak.prover.trace.walker import TooLarge, Trust
 
-# For each of the five properties, besides what the earlier ones leave over. A region
-# gets less, since a launch can still be proved by itself.
+# For each of the five properties, besides what the earlier ones leave over. A region gets less,
+# since a launch can still be proved by itself.
 _STEPS: dict[Purpose, int] = {
     "report": 2_500_000,
     "code": 1_000_000,

@@ -65,10 +65,8 @@ def _parting(
         for fork in forks.get(stmt, ()):
             other = judge.trace.twin(shared=(*grid.block, *counters(fork.nest)))
             together = TRUE if kind is ir.Barrier else equal(grid.subgroup, other(grid.subgroup))
-            reached, parts = (
-                together & fork.path & other(fork.path),
-                fork.holds & ~other(fork.holds),
-            )
+            reached = together & fork.path & other(fork.path)
+            parts = fork.holds & ~other(fork.holds)
             danger = Danger("barriers", (stmt,), reached, parts, [(fork, None), (fork, other)])
             if not judge.clears(danger):
                 found[stmt] = danger

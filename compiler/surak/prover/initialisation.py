@@ -101,7 +101,8 @@ class Initialisation:
             if (key := tuple(guess[self._writer(at).data] for at in free)) not in seen:
                 seen.add(key)
                 cover = self._cover(store, read, free, guess)
-                yield from [cover] * (cover.holds is not FALSE)
+                if cover.holds is not FALSE:
+                    yield cover
 
     def _guesses(
         self, store: Touch, read: Touch, free: list[Term], fixed: writers.Guess, is_thorough: bool

@@ -3,11 +3,12 @@
 import dataclasses
 import json
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
+from surak.interp.replay import Sought
 from surak.prover.launches import Launches
 
-Property = Literal["bounds", "races", "barriers", "init", "faults"]
+Property: TypeAlias = Sought
 PROPERTIES: tuple[Property, ...] = get_args(Property)
 
 Purpose = Literal["report", "code", "region", "quick region"]
@@ -72,9 +73,12 @@ class Outcome:
     @classmethod
     def decoded(cls, data: bytes) -> "Outcome":
         rows, *rest = _tuples(json.loads(data))
-        doubts = (Doubt(*row) for row in rows)
-        whole = (dataclasses.replace(d, witness=d.witness and Witness(*d.witness)) for d in doubts)  # type: ignore[misc]
-        return cls(tuple(whole), *rest)
+        return cls(tuple(_doubt(*row) for row in rows), *rest)
+
+
+def _doubt(*row: Any) -> Doubt:
+    *first, witness, mend = row
+    return dataclasses.replace(Doubt(*first), witness=witness and Witness(*witness), mend=mend)
 
 
 def _tuples(value: Any) -> Any:

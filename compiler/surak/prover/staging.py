@@ -1,7 +1,7 @@
 """The launches that a doubt is replayed on: copies of a real one, or one made from a witness."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,20 +43,23 @@ def of_launch(
     choices: list[list[int] | None] = [_blocks(doubt.witness, geometry)] if doubt.witness else []
     if doubt.on_data or not choices:
         choices.append(None if geometry.threads <= _SMALL_LAUNCH else [0, _last_block(geometry)])
-    aliases = these.aliases(kernel)
-    changing = accesses.changing(kernel.body, aliases)
     for blocks in choices:
-        copies = dict(zip(kernel.params, args, strict=True))
-        copies.update(
-            {array: copies[array].copy() for array in copies if array in changing - aliases.keys()}
-        )
-        copies.update({alias: copies[array] for alias, array in aliases.items()})
-        yield Stage(
-            geometry,
-            list(copies.values()),
-            blocks and list(dict.fromkeys(blocks)),
-            launch_text(geometry),
-        )
+        copies = written_copied(kernel, these.aliases(kernel), args, np.copy)
+        yield Stage(geometry, list(copies.values()), blocks, launch_text(geometry))
+
+
+def written_copied(
+    kernel: ir.Kernel,
+    aliases: Mapping[ir.Array, ir.Array],
+    args: Sequence[Any],
+    copy: Callable[[NDArray[Any]], NDArray[Any]],
+) -> dict[ir.Var | ir.Array, Any]:
+    """The arguments, with each written array copied, and still passed twice if it was."""
+    copies = dict(zip(kernel.params, args, strict=True))
+    for array in accesses.changing(kernel.body, aliases) & copies.keys() - aliases.keys():
+        copies[array] = copy(copies[array])
+    copies.update({alias: copies[array] for alias, array in aliases.items()})
+    return copies
 
 
 def of_witness(kernel: ir.Kernel, these: Launches, doubt: Doubt) -> Iterator[Stage]:
@@ -119,9 +122,8 @@ def _argument(number: int, param: ir.Var | ir.Array, sizes: dict[str, int], fill
     if isinstance(param, ir.Var):
         value = _FLOATS[filling] if param.type.is_float else sizes[launches.argument_name(number)]
         return param.type.dtype.type(value)
-    array = np.zeros(
-        [sizes[launches.length_name(number, axis)] for axis in range(param.rank)], param.type.dtype
-    )
+    shape = [sizes[launches.length_name(number, axis)] for axis in range(param.rank)]
+    array = np.zeros(shape, param.type.dtype)
     if filling != "zeros" and 0 < array.size <= _MOST_FILLED:
         _fill(array, param, filling, np.random.default_rng(number))
     return array

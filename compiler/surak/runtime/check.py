@@ -14,11 +14,11 @@ from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
 from surak.errors import Error, LaunchError, Mismatch
 from surak.ir import layout
-from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
-from surak.ir.variant import Variant, array_params
+from surak.ir.variant import array_params
 from surak.position import calling_line
+from surak.prover.staging import written_copied
 from surak.runtime.kernel import Kernel, Size, default_device
 
 _ROUNDING = "Rounding may differ here: try without fastmath and float atomics."
@@ -71,11 +71,12 @@ def _check(
     values, variant = compiled.bind(geometry, spread)
     region = compiled.clear(device, variant, geometry, values)
     program, code = compiled.program(device, variant, region), compiled.kernel
-    expected, found = (_copies(code, variant, values, set(compiled.writes)) for _ in range(2))
+    aliases = variant.aliases(code)
+    expected, found = (written_copied(code, aliases, values, _copy_with_layout) for _ in range(2))
     with limits.room_to_recurse():
         subgroup_size = registry.device(device).info().subgroup_size
         summed = interp.run(code, geometry, list(expected.values()), subgroup_size)
-        depends = schedule.dependence(code, variant.aliases(code))
+        depends = schedule.dependence(code, aliases)
     program.run(geometry, list(found.values()))
     groups: tuple[list[str], list[str], list[str]] = [], [], []
     for array in [array for array in array_params(code) if array in compiled.writes]:
@@ -115,18 +116,6 @@ def _scalars(
         axis = a.ndim - len(type_.dtype.shape)
         x, y = (v.take(k, axis) if type_.form == "array" else v[member.name] for v in (a, b))
         yield from _scalars(member.type, x, y, path + type_.step(member), held)
-
-
-def _copies(
-    kernel: ir.Kernel, variant: Variant, values: list[Any], written: set[ir.Array]
-) -> dict[ir.Var | ir.Array, Any]:
-    """The arguments, with each written array copied, and still passed twice if it was."""
-    copies = dict(zip(kernel.params, values, strict=True))
-    aliases = variant.aliases(kernel)
-    for array in {aliases.get(array, array) for array in written if array.space == "global"}:
-        copies[array] = _copy_with_layout(copies[array])
-    copies.update({alias: copies[array] for alias, array in aliases.items()})
-    return copies
 
 
 def _copy_with_layout(array: NDArray[Any]) -> NDArray[Any]:

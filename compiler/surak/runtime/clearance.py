@@ -118,15 +118,14 @@ class Clearance:
         alone = self._alone[kind]
         for within in (flat, scaled) if alone.bit_count() <= 1 else ():
             these = replace(kind, within=within)
-            yield (
-                these,
-                self._prover.solve(Request(these, "region" if alone else "quick region", sample)),
-            )
+            request = Request(these, "region" if alone else "quick region", sample)
+            yield these, self._prover.solve(request)
 
     def _refuse(self, findings: list[Finding]) -> None:
-        for finding in sorted(
-            findings, key=lambda f: (f.verdict != "refuted", f.property != "barriers")
-        ):
+        def urgency(finding: Finding) -> tuple[bool, bool]:
+            return finding.verdict != "refuted", finding.property != "barriers"
+
+        for finding in sorted(findings, key=urgency):
             error = finding.error
             if finding.verdict == "refuted" or finding.property == "barriers":
                 raise error
@@ -135,11 +134,7 @@ class Clearance:
                 raise VerificationError(error.cause, error.marks, remedy)
 
     def _region(
-        self,
-        these: Launches,
-        outcome: Outcome,
-        findings: list[Finding],
-        compiles_in: bool = True,
+        self, these: Launches, outcome: Outcome, findings: list[Finding], compiles_in: bool = True
     ) -> Region:
         conditions = _with_bounds(these, outcome.conditions)
         tests = compiled_tests(self._prover, these, outcome.conditions) if compiles_in else None

@@ -69,6 +69,10 @@ class Answer:
     status: Literal["impossible", "possible", "undecided"]
     model: Model = field(default_factory=Model)
 
+    def after(self, changes: Sequence[Rewrite]) -> "Answer":
+        """For the formula that these changes led from."""
+        return Answer(self.status, Model(self.model.values, [*changes, *self.model.changes]))
+
 
 IMPOSSIBLE, UNDECIDED = Answer("impossible"), Answer("undecided")
 
@@ -110,7 +114,7 @@ class Solver:
         if answer is None:
             formula, more = with_fewer_products(formula)
             answer, changes = self._by_z3(formula), changes + more
-        return Answer(answer.status, Model(answer.model.values, [*changes, *answer.model.changes]))
+        return answer.after(changes)
 
     def _by_splitting(self, formula: Term) -> Answer | None:
         """A shift by a variable is a choice among many cases, each of which is simple alone."""
@@ -127,9 +131,7 @@ class Solver:
             change = substitution({count.data: constant(value)})
             answer = self.ask(change(formula))
             if answer.status == "possible":
-                return Answer(
-                    "possible", Model(answer.model.values, [change, *answer.model.changes])
-                )
+                return answer.after([change])
             doubt = answer if answer.status == "undecided" else doubt
         return doubt
 

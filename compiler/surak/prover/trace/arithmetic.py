@@ -75,6 +75,11 @@ def operation(name: str, args: Sequence[Term], source: Type, result: Type, shows
     return wrapped(_EXACT[name](*args), result, shows)
 
 
+def typed(term: Term, type_: Type) -> Term:
+    """A number as a value of a type, which for bool is a condition."""
+    return ~zero(term) if type_ is BOOL else term
+
+
 def wrapped(exact: Term, type_: Type, shows: Shows) -> Term:
     if shows(between(type_.min, exact, type_.max)):
         return exact

@@ -36,7 +36,7 @@ def changed_since(since: Since, change: Rewrite) -> Since:
     for (barrier, at), when in since.items():
         key = barrier, tuple(map(change, at))
         changed[key] = changed.get(key, FALSE) | change(when)
-    return changed
+    return since if changed == since else changed  # so that paths can see that they agree
 
 
 @dataclass(eq=False)

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.types import BOOL
 from surak.prover.launches import bounds
 from surak.prover.logic.rewriting import Rewrite, substitution, subterms
 from surak.prover.logic.terms import (
@@ -30,6 +29,7 @@ from surak.prover.logic.terms import (
     zero,
 )
 from surak.prover.trace import carried, since
+from surak.prover.trace.arithmetic import typed
 from surak.prover.trace.carried import Carried
 from surak.prover.trace.counting import Range
 from surak.prover.trace.events import (
@@ -82,12 +82,10 @@ class Summary:
         goes_on = TRUE if span is None else span.has(self._k)
         state = self._entry.given(goes_on, TRUE if self._runs_out else self._k <= self._last)
         self._inside = state.path
-        state.values.update({one.var: _as(one.var, one.head) for one in self._carried})
+        state.values.update({one.var: typed(one.head, one.var.type) for one in self._carried})
         if isinstance(self._loop, ir.For) and span is not None:
             state.values[self._loop.counter] = span.at(self._k)
-        self._syncs = any(
-            isinstance(s, ir.Barrier | ir.Subgroup) for s in walk.statements([self._loop])
-        )
+        self._syncs = any(walk.find([self._loop], kind) for kind in (ir.Barrier, ir.Subgroup))
         if self._syncs:
             unresolved: Since = {(self._cycle, ()): TRUE}
             state.since = (unresolved,) * len(state.since)
@@ -96,9 +94,9 @@ class Summary:
         self._record, self._nest, self._end_time = walker.record, walker.nest, walker.tick()
         walker.record, walker.nest = outer, walker.nest[:-1]
         self._again = FALSE if self._back is None else goes_on & self._rest(self._back)
-        for one in self._carried if self._back else ():
-            assert self._back is not None
-            one.step = number(self._back.values[one.var])
+        if self._back is not None:
+            for one in self._carried:
+                one.step = number(self._back.values[one.var])
 
     def _rest(self, state: State) -> Term:
         """The condition on which an iteration that has begun gets to this state."""
@@ -141,13 +139,11 @@ class Summary:
     def _inputs(self, *terms: Term) -> list[Term]:
         """What, besides the iteration, these terms depend on, through any number of iterations."""
         names, pending = set[str](), [name for term in terms for name in term.names]
-        by_head = {one.head.data: one for one in self._carried}
+        sources = {one.head.data: one.entry.names | one.step.names for one in self._carried}
         while pending:
             if (name := pending.pop()) not in names:
                 names.add(name)
-                pending += (
-                    by_head[name].entry.names | by_head[name].step.names if name in by_head else ()
-                )
+                pending += sources.get(name, ())
         return self._walker.inputs(names - self._moving)
 
     def _unknown_value(self, one: Carried, inputs: list[Term], iteration: Term) -> Term:
@@ -182,10 +178,9 @@ class Summary:
     # What is known.
 
     def _invariants(self, formless: list[Carried]) -> Iterator[tuple[Carried, carried.Invariant]]:
-        steering = self._walker.steering
-        yield from (
-            (one, one.invariant) for one in self._carried if one.invariant and one.var in steering
-        )
+        for one in self._carried:
+            if one.invariant and one.var in self._walker.steering:
+                yield one, one.invariant
         if not formless:
             return
         goals = [event.holds for event in self._record.events if isinstance(event, Goal)]
@@ -209,9 +204,10 @@ class Summary:
             assert one.form is not None
             self._know(one.form, partial(self._comes_from, one), None)
         if not self._runs_out or self._ended.kind == "apply":
-            self._know(
-                lambda k: k, lambda k: implies(k > 0, self._iteration(k - 1)(self._again)), None
-            )
+            self._know(lambda k: k, self._went_round, None)
+
+    def _went_round(self, k: Term) -> Term:
+        return implies(k > 0, self._iteration(k - 1)(self._again))
 
     def _comes_from(self, one: Carried, k: Term) -> Term:
         assert one.form is not None
@@ -239,15 +235,12 @@ class Summary:
         for label, state in self._record.exits:
             changed = (var for var in walker.assigned(self._loop) if var in state.values)
             values = entry.values | {var: then(state.values[var]) for var in changed}
-            levels = (
-                tuple(changed_since(level, then) for level in state.since)
-                if self._syncs
-                else entry.since
-            )
+            levels = tuple(changed_since(level, then) for level in state.since)
             path = (*entry.path, goes_on & then(self._rest(state)))
             exits.append((label, State(values, path, self._resolved(levels, heads))))
         if span is not None:
-            values = entry.values | {one.var: _as(one.var, then(one.head)) for one in self._carried}
+            ends = {one.var: typed(then(one.head), one.var.type) for one in self._carried}
+            values = entry.values | ends
             exits.append((self._loop.label, State(values, (*entry.path, ~goes_on), tuple(heads))))
         if last.kind == "apply":
             left = any_of(state.path[-1] for _, state in exits)
@@ -260,7 +253,3 @@ class Summary:
 
 def _holds_of(invariant: carried.Invariant, form: carried.Form, k: Term) -> Term:
     return invariant(form(k), k)
-
-
-def _as(var: ir.Var, value: Term) -> Term:
-    return ~zero(value) if var.type is BOOL else value

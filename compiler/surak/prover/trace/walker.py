@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from surak.analysis import accesses
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.types import BOOL, Type
+from surak.ir.types import Type
 from surak.prover.launches import bounds
 from surak.prover.logic.evident import Evident
 from surak.prover.logic.terms import (
@@ -23,10 +23,10 @@ from surak.prover.logic.terms import (
     constant,
     ite,
     number,
-    zero,
 )
 from surak.prover.steering import steering_variables
 from surak.prover.trace import arithmetic, floats, loops, since
+from surak.prover.trace.arithmetic import typed
 from surak.prover.trace.events import (
     Event,
     Fact,
@@ -64,11 +64,6 @@ class Record:
     exits: list[tuple[ir.Label, State]] = field(default_factory=list)
 
 
-def typed(term: Term, type_: Type) -> Term:
-    """A number as a value of a type, which for bool is a condition."""
-    return ~zero(term) if type_ is BOOL else term
-
-
 def _bytes_touched(access: ir.Access) -> tuple[int, int]:
     """The span of an element that an access stays within."""
     offset, axes = (access.field.offset, access.field.axes) if access.field else (0, ())
@@ -83,11 +78,8 @@ class Walker:
         self.own = {at.data: at for at in (*grid.block, *grid.thread) if not at.is_constant}
         self.steering = steering_variables(kernel)
         self.unrolls: dict[ir.Stmt, bool] = {}
-        self._index_type, self._trust, self._given = (
-            kernel.index_type,
-            trust,
-            (*grid.ranges, *given),
-        )
+        self._index_type, self._trust = kernel.index_type, trust
+        self._given = (*grid.ranges, *given)
         self._written: dict[ir.Array, set[tuple[int, int]]] = {}
         for access in accesses.accesses(kernel.body):
             if not isinstance(access, ir.Load):
