@@ -1,6 +1,7 @@
 """The prover's terms, encodings and shortcuts, against Python at every point of a small box."""
 
 import itertools
+import operator
 from functools import cache
 
 import pytest
@@ -90,6 +91,18 @@ def test_an_equation_is_split_by_digits_only_where_none_can_carry():
         q, r = terms.symbol("q", -2, 2), terms.symbol("r", low, low + count - 1)
         wanted = sum(low <= -offset - base * n < low + count for n in range(-2, 3))
         assert count_of_solutions(terms.zero(q * base + r + offset), [q, r]) == wanted
+
+
+def test_divisions_and_masks_by_constants_are_pythons_in_pairs():
+    """Random terms seldom stack two of these, which is where the rewriting rules apply."""
+    x, divisors = terms.symbol("x", -40, 40), (-3, 2, 3, 4, 6)
+    steps = [(integers.floordiv, operator.floordiv, n) for n in divisors]
+    steps += [(integers.mod, operator.mod, n) for n in divisors]
+    steps += [(integers.masked, operator.and_, mask) for mask in (-11, 5, 6, 0b101101)]
+    for (inner, first, m), (outer, second, n) in itertools.product(steps, repeat=2):
+        term = outer(inner(x, m) + 1, n)
+        for at in range(-40, 41, 3):
+            assert value_at(term, {"x": at}, {}) == second(first(at, m) + 1, n), (m, n, at)
 
 
 def test_range_is_pythons():

@@ -1,5 +1,6 @@
 """The pass that drops the guards which a proof has settled. `exposed` is a kernel."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -25,7 +26,9 @@ def exposed(a: Array[i32], b: Array2[i32], i: i32, j: i32, n: i32) -> None:
     else:
         assert i != j
     sk.barrier()
-    a[n] = j
+    for _ in range(2):
+        if j > 0:
+            a[n] = j
 
 
 @dataclass
@@ -54,12 +57,14 @@ def _keeps(old: ir.Kernel, left: frozenset[_Guard], proof: Proof) -> Query:
     new = drop_proved(guard_unproved(old, proof))
     given, inputs = Comparison().inputs(old)
     before, after = (
-        _Trusting(inputs, old.index_type, 0, left=left),
-        Machine(inputs, old.index_type, 0),
+        _Trusting(inputs, old.index_type, 2, left=left),
+        Machine(inputs, old.index_type, 2),
     )
     same_effects = before.run(old.body) == after.run(new.body)
     admission = new.requires[len(old.requires) :]
+    marks = [e for e in walk.expressions(new.body) if isinstance(e, ir.Op) and e.name == "agreed"]
     goal = z3.And(
+        len(marks) == len(proof.agreed),
         before.faulted == after.faulted,
         z3.Or(before.faulted, same_effects),
         len(walk.find(new.body, ir.Check)) == len(left),
@@ -77,8 +82,8 @@ def proved() -> Iterator[Query]:
     sites, guards = walk.numbered(kernel.body), list(_guards(kernel))
     yield _keeps(kernel, frozenset(guards), Proof())
     n = next(param for param in reversed(kernel.params) if isinstance(param, ir.Var))
-    agreed = tuple(sites[branch] for branch in walk.find(kernel.body, ir.If))
-    proof = Proof(is_initialised=True, agreed=agreed, conditions=(build.op("lt", n, 9),))
-    for left in ([], *([guard] for guard in guards)):
+    branches = [(site,) for stmt, site in sites.items() if isinstance(stmt, ir.If | ir.For)]
+    proof = Proof(is_initialised=True, conditions=(build.op("lt", n, 9),))
+    for left, agreed in zip(([], *([guard] for guard in guards)), itertools.cycle(branches)):
         unproved = frozenset((sites[stmt], axis) for stmt, axis in left)
-        yield _keeps(kernel, frozenset(left), replace(proof, unproved=unproved))
+        yield _keeps(kernel, frozenset(left), replace(proof, unproved=unproved, agreed=agreed))

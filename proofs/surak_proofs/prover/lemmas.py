@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import z3
 
 from surak.prover.logic import integers, lemmas
-from surak.prover.logic.terms import Term, constant, equal, minimum, symbol
+from surak.prover.logic.terms import Term, constant, equal, make, symbol
 from surak_proofs.prover.meaning import InBits, Meaning
 from surak_proofs.theorem import Query, theorem
 
@@ -29,9 +29,9 @@ def product_lemmas() -> Iterator[Query]:
         x, y = symbol("x", *first), symbol("y", *second)
         reals = Meaning({x: z3.Real("x"), y: z3.Real("y")})  # more general, and decidable
         yield _all_hold(f"envelope of {first} * {second}", reals, (x, y), [lemmas.envelope(x * y)])
-    low, high = minimum(a, b), minimum(a, c)
+    low, high = (make("apply", "unknown", (each,), -_HUGE, _HUGE) for each in (b, c))
     found = lemmas.Lemmas(equal(low * a, high * a)).known
-    # Factors that are any two numbers cover these two, and spare the solver their cases.
+    # No rule looks inside an unknown function, so its results may stand for any two numbers.
     meaning = Meaning({a: z3.Real("a"), low: z3.Real("low"), high: z3.Real("high")})
     yield _all_hold("equal factors", meaning, (a, low, high), found)
 
