@@ -342,3 +342,16 @@ def test_misuse(name):
     with pytest.raises(kind, match=words) as caught:
         action()
     assert caught.value.file == __file__
+
+
+LATE = """
+@sk.kernel
+def k(a: Array[i32]):
+    for i in range(sk.thread_idx.x, len(a) + 1, 64):
+        a[i] = 1
+"""
+
+
+@pytest.mark.parametrize(("length", "verdict"), [(400_000, "refuted"), (40_000_000, "unknown")])
+def test_a_fault_late_in_a_loop_is_replayed_up_to_a_budget(load, length, verdict):
+    assert sk.verify(load(LATE).k, 1, 64, np.zeros(length, "i4")).verdicts["bounds"] == verdict

@@ -7,6 +7,7 @@ from typing import Literal
 from surak.errors import VerificationError
 from surak.interp.replay import Budget, Sighting, replay
 from surak.ir import nodes as ir
+from surak.prover import reasons
 from surak.prover.launches import Launches
 from surak.prover.messages import Teller
 from surak.prover.outcome import PROPERTIES, Doubt, Outcome, Property
@@ -16,7 +17,8 @@ Verdict = Literal["proved", "refuted", "unknown"]
 Stages = Callable[[Doubt], Iterator[Stage]]
 
 _STEPS_A_REPLAY = 8_000
-_STEPS_A_PROPERTY = 24_000
+_STEPS_IF_LIKELY = 100_000  # the solver invented nothing, so only a long loop can be in the way
+_STEPS_A_PROPERTY = 24_000  # after which no more replays start
 _REPLAYED = 3  # doubts, for each property
 
 
@@ -43,13 +45,17 @@ def explain(kernel: ir.Kernel, these: Launches, outcome: Outcome, stages: Stages
 def _sightings(
     kernel: ir.Kernel, these: Launches, doubts: list[Doubt], stages: Stages
 ) -> Iterator[tuple[Sighting, Stage]]:
-    left, size = _STEPS_A_PROPERTY, these.subgroup_size
+    spent, size = 0, these.subgroup_size
     for doubt in doubts:
-        for stage in _unless_too_large(stages(doubt)) if left > 0 else ():
-            budget = Budget(allowed := min(left, _STEPS_A_REPLAY))
+        is_likely = doubt.witness is not None and doubt.why == reasons.NOT_SEEN
+        steps = _STEPS_IF_LIKELY if is_likely else _STEPS_A_REPLAY
+        for stage in _unless_too_large(stages(doubt)):
+            if spent >= _STEPS_A_PROPERTY:
+                return
+            budget = Budget(steps)
             launch = stage.geometry, stage.args, size
             seen = replay(kernel, *launch, stage.blocks, doubt.property, budget)
-            left -= allowed - budget.steps
+            spent += steps - budget.steps
             if seen is not None:
                 yield seen, stage
                 break

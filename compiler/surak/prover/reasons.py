@@ -16,6 +16,7 @@ NOT_ASKED = "it was not asked about"
 LEANS_ON_OTHERS = (
     "it rests on the barriers and on the writer's own checks, which are not all proved"
 )
+NOT_SEEN = "the solver could not rule it out, and no run that shows it was found"
 OUT_OF_BUDGET = "the solver ran out of its budget"
 LEANS_ON_BARRIERS = "the proof would rest on the barriers, which are not proved to converge"
 
@@ -64,4 +65,4 @@ def why(
                 return reason, on_data
     if danger.property == "init":
         return "no earlier store was found that surely wrote the element", on_data
-    return "the solver could not rule it out, and no run that shows it was found", on_data
+    return NOT_SEEN, on_data
