@@ -355,3 +355,13 @@ def k(a: Array[i32]):
 @pytest.mark.parametrize(("length", "verdict"), [(400_000, "refuted"), (40_000_000, "unknown")])
 def test_a_fault_late_in_a_loop_is_replayed_up_to_a_budget(load, length, verdict):
     assert sk.verify(load(LATE).k, 1, 64, np.zeros(length, "i4")).verdicts["bounds"] == verdict
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a[-3] = 1", "sk.atomic_add(a, -3, 1)", "a[0] = (4, 5)[len(a)]", "a[0] = TABLE[len(a)]"],
+)
+def test_every_kind_of_index_is_a_matter_of_bounds(load, line):
+    k = load(f"TABLE = [4, 5]\n@sk.kernel\ndef k(a: Array[i32]):\n    {line}").k
+    verdicts = sk.verify(k, 1, 1, np.zeros(2, "i4")).verdicts
+    assert (verdicts["bounds"], verdicts["faults"]) == ("refuted", "proved")

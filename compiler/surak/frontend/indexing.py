@@ -69,7 +69,7 @@ def axis_index(draft: Draft, index: Value, length: ir.Expr, pos: Pos) -> ir.Expr
         at = draft.temporary(ir.Op("add", (length, literal), index_type, pos), pos)
         cause = "index {} is out of bounds for a length of {}"
         short = message(cause, (literal, length), pos, "Pass a longer array, or test its length.")
-        draft.emit(ir.Check(build.op("le", 0, at), short, (literal, length), pos))
+        draft.emit(ir.Check(build.op("le", 0, at), short, (literal, length), pos, of_index=True))
         return at
     scalar = draft.scalar(index, pos)
     draft.solver.integral(scalar.type)
@@ -133,7 +133,8 @@ def _position(draft: Draft, index: Value, count: int, pos: Pos) -> int | ir.Expr
     at = draft.temporary(ir.Op("cast", (checked,), I64, pos), pos)
     inside = build.op("and", build.op("le", 0, at), build.op("lt", at, count))
     cause = f"index {{}} is out of bounds for {count} items"
-    draft.emit(ir.Check(inside, message(cause, [at], pos, "Guard it with an `if`."), (at,), pos))
+    outside = message(cause, [at], pos, "Guard it with an `if`.")
+    draft.emit(ir.Check(inside, outside, (at,), pos, of_index=True))
     return at
 
 

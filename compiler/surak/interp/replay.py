@@ -49,6 +49,11 @@ class _Seen(Exception):
         self.sighting = sighting
 
 
+def property_of(stmt: ir.Check | ir.Access) -> Sought:
+    """What fails when this does."""
+    return "faults" if isinstance(stmt, ir.Check) and not stmt.of_index else "bounds"
+
+
 def replay(
     kernel: ir.Kernel,
     geometry: Geometry,
@@ -98,8 +103,7 @@ class _Replayer(Machine):
         return super()._body(body, lanes)
 
     def _step(self, stmt: ir.Stmt, lanes: Indices) -> Indices:
-        own_kind = "faults" if isinstance(stmt, ir.Check) else "bounds"
-        if isinstance(stmt, ir.Check | ir.Access) and own_kind != self._sought:
+        if isinstance(stmt, ir.Check | ir.Access) and property_of(stmt) != self._sought:
             lanes = self._survivors(stmt, lanes)
         if isinstance(stmt, ir.Print) or not len(lanes):
             return lanes

@@ -206,6 +206,7 @@ class Check:
     values: tuple[Expr, ...]
     pos: Pos
     proved: bool = False
+    of_index: bool = False  # so that failing it is a matter of bounds, and no other fault
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -119,7 +119,7 @@ class _Printer:
                 return f"call {self.name(stmt.callee)}({self.list(stmt.args)})"
             case ir.Check():
                 message = self.message(stmt.message, stmt.values)
-                return f"check {self.expr(stmt.condition)} else {message}"
+                return f"check{' index' * stmt.of_index} {self.expr(stmt.condition)} else {message}"
             case ir.Print():
                 return f"print {self.message(stmt.message, stmt.values)}"
             case ir.Exit():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from surak.interp.replay import property_of
 from surak.ir import nodes as ir
 from surak.prover.judge import Danger, Judge
 from surak.prover.outcome import Property
@@ -18,7 +19,7 @@ def dangers(judge: Judge, steps: int) -> Iterator[Danger]:
     for guard in judge.trace.events:
         if not isinstance(guard, Guard) or (guard.stmt, guard.axis) in doubted:
             continue
-        kind: Property = "faults" if isinstance(guard.stmt, ir.Check) else "bounds"
+        kind = property_of(guard.stmt)
         danger = Danger(kind, (guard.stmt,), guard.path, ~guard.holds, [(guard, None)], guard.axis)
         judge.solver.steps_left = left[kind]
         is_cleared, left[kind] = judge.clears(danger), judge.solver.steps_left
