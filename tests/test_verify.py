@@ -365,3 +365,37 @@ def test_every_kind_of_index_is_a_matter_of_bounds(load, line):
     k = load(f"TABLE = [4, 5]\n@sk.kernel\ndef k(a: Array[i32]):\n    {line}").k
     verdicts = sk.verify(k, 1, 1, np.zeros(2, "i4")).verdicts
     assert (verdicts["bounds"], verdicts["faults"]) == ("refuted", "proved")
+
+
+NEARLY_SAFE = {
+    "a shuffle gives each lane its own value": """
+        v = sk.subgroup_shuffle_xor(t, 1)
+        a[0] = v
+    """,
+    "the iteration just before passed no barrier": """
+        s = sk.shared(i32, 4)
+        for j in range(len(a)):
+            if j == 2:
+                s[t] = 1
+            if j == 3:
+                a[t] = s[3 - t]
+            if j < 2:
+                sk.barrier()
+    """,
+    "no iteration has passed a barrier yet": """
+        s = sk.shared(i32, 4)
+        s[t] = 1
+        for j in range(len(a)):
+            if j == 1:
+                a[t] = s[3 - t]
+            if j > 0:
+                sk.barrier()
+    """,
+}
+
+
+@pytest.mark.parametrize("case", NEARLY_SAFE)
+def test_a_race_that_only_just_exists_is_refuted(load, case):
+    head = "@sk.kernel\ndef k(a: Array[i32]):\n        t = sk.thread_idx.x"
+    k = load(head + NEARLY_SAFE[case]).k
+    assert sk.verify(k, 1, 4, np.zeros(100, "i4")).verdicts["races"] == "refuted"
