@@ -159,8 +159,9 @@ class Campaign:
         plan = self.plan
 
         def judge(variant: tree.Case) -> Disagreement | None:
-            run = _specified(variant, plan.subgroup_size)
-            return run and worker.judge(variant, expectation(run), runner, min(plan.patience, 10))
+            if (run := _specified(variant, plan.subgroup_size)) is None:
+                return None
+            return worker.judge(variant, expectation(run), runner, min(plan.patience, 10))
 
         case, found = self._shrunk(case, found, judge)
         heading = (

@@ -273,6 +273,8 @@ CONVERSIONS: dict[str, Meaning] = {
 
 PRECONDITIONS: dict[str, Meaning] = {
     "below": lambda p, t, a, b: at_most(p, t, p.constant(t, 0), b),
+    # This model has one thread, which agrees with itself.
+    "agreed": lambda p, t, a: OPERATIONS["eq"](p, t, a, a),
     "quot": safe_divisor,
     "rem": safe_divisor,
     "shl_in": count_in_range,
