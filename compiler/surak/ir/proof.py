@@ -18,5 +18,9 @@ class Proof:
     unreached: tuple[int, ...] = ()  # barriers and subgroup operations
     conditions: tuple[Expr, ...] = ()
 
+    def __hash__(self) -> int:
+        """A launch looks its code up by this, and to hash expressions would slow it by half."""
+        return hash((self.unproved, len(self.conditions)))
+
 
 NO_PROOF = Proof()

@@ -114,13 +114,13 @@ class Compiled:
     def program(self, device: str, variant: Variant, region: Region | None) -> Program:
         proof = region.proof if region else NO_PROOF
         key = device, variant, proof
-        if key not in self._programs:
-            with compiling():
-                if key not in self._programs:
-                    self.check_barriers(variant)
-                    load = registry.device(device).load
-                    proved = replace(variant, proof=proof)
-                    self._programs[key] = load(self.kernel, proved, cache.cached)
+        if program := self._programs.get(key):
+            return program
+        with compiling():
+            if key not in self._programs:
+                self.check_barriers(variant)
+                load, proved = registry.device(device).load, replace(variant, proof=proof)
+                self._programs[key] = load(self.kernel, proved, cache.cached)
         return self._programs[key]
 
 
