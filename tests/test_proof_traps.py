@@ -56,6 +56,7 @@ def test_a_variant_argument_has_the_tag_of_one_of_its_cases():
 def test_a_field_that_is_named_like_an_id_does_not_share_its_proof():
     @sk.kernel
     def k(out: Array[i32], n: i32):
+        assert n >= 0
         global_idx = Point(n)
         out[global_idx.x] = 1
 
@@ -63,6 +64,7 @@ def test_a_field_that_is_named_like_an_id_does_not_share_its_proof():
 
     @sk.kernel
     def k(out: Array[i32], n: i32):
+        assert n >= 0
         global_idx = Point(n)  # noqa: F841
         out[sk.global_idx.x] = 1
 
