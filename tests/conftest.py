@@ -7,6 +7,8 @@ import textwrap
 import pytest
 from hypothesis import HealthCheck, settings
 
+import tools
+
 settings.register_profile(
     "surak", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -23,6 +25,16 @@ _module_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", action="store_true", help="also make the long runs")
+
+
+def pytest_configure():
+    tools.use_installed()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        tools.require(*marker.args)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,8 +1,6 @@
 """Generated types: their layout against a C compiler's, and their values through kernels."""
 
 import copy
-import os
-import shutil
 import subprocess
 
 import numpy as np
@@ -11,6 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import surak as sk
+from surak_conformance.toolchain import c_compiler
 
 C_SCALARS = {"bool": "_Bool", "f16": "uint16_t", "f32": "float", "f64": "double"} | {
     f"{sign}{bits}": f"{c}int{bits}_t"
@@ -117,11 +116,8 @@ def grafted(old, new, path):
     return old
 
 
+@pytest.mark.needs("cc")
 def test_layouts_are_a_c_compilers(load, tmp_path):
-    compiler = shutil.which("gcc") or shutil.which("clang")
-    if compiler is None:
-        assert "CI" not in os.environ, "CI needs a C compiler"
-        pytest.skip("needs gcc or clang")
     python, c, types = [], [], []
 
     @settings(max_examples=80)
@@ -140,7 +136,7 @@ def test_layouts_are_a_c_compilers(load, tmp_path):
         c += [f'_Static_assert({fact}, "{fact}");' for fact in facts]
     file = tmp_path / "layout.c"
     file.write_text("\n".join(["#include <stddef.h>", "#include <stdint.h>", *c]))
-    done = subprocess.run([compiler, "-fsyntax-only", file], capture_output=True, text=True)
+    done = subprocess.run([c_compiler(), "-fsyntax-only", file], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:2000]
 
 

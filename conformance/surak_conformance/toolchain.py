@@ -1,0 +1,282 @@
+"""The outside tools that judge generated code: where each is, and whether it works.
+
+Run as a program, it probes the tools that it is given by name, or all of them.
+"""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+_SECONDS = 300
+
+
+class MissingTool(Exception):
+    """A tool is not installed."""
+
+
+class ToolError(Exception):
+    """A tool refused its input, or gave a wrong answer."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one entry takes, by `ptxas -v`. `spill_bytes` adds the stores to the loads."""
+
+    registers: int
+    spill_bytes: int
+    stack_bytes: int
+
+
+@dataclass(frozen=True)
+class Assembly:
+    cubin: bytes
+    entries: dict[str, Usage]
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """`@!P0 FADD.FTZ R7, R1, R2` has the opcode `FADD`, and the one modifier `FTZ`."""
+
+    predicate: str
+    opcode: str
+    modifiers: tuple[str, ...]
+    operands: str
+
+
+_USAGE = re.compile(
+    r"Function properties for (\S+)\s+"
+    r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\s+"
+    r"ptxas info\s*: Used (\d+) registers"
+)
+_FUNCTION = re.compile(r"\s*\.type\s+(\S+),@function")
+_INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s+(?:@(\S+)\s+)?([A-Z][\w.]*)\s*(.*?)\s*;")
+
+
+def assemble(ptx_text: str, sm: int) -> Assembly:
+    """Assemble for, say, `sm=90`. A refusal is a `ToolError` with ptxas's words."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
+        source.write_text(ptx_text, encoding="utf-8")
+        log = _run(_from_wheel("ptxas"), "-v", f"-arch=sm_{sm}", source, "-o", cubin)
+        entries = {
+            name: Usage(int(registers), int(stores) + int(loads), int(stack))
+            for name, stack, stores, loads, registers in _USAGE.findall(log)
+        }
+        if not cubin.exists() or len(entries) != log.count("Compiling entry function"):
+            raise ToolError(f"ptxas wrote no cubin, or a report that cannot be read:\n{log}")
+        return Assembly(cubin.read_bytes(), entries)
+
+
+def disassemble(cubin: bytes) -> dict[str, list[Instruction]]:
+    """Each function's instructions, without the NOPs that pad its end.
+
+    A routine that ptxas adds, such as the slow path of a division, is a function of its own.
+    nvdisasm is slow to start, so give it many entries in one cubin.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "kernel.cubin")
+        path.write_bytes(cubin)
+        listing = _run(_from_wheel("nvdisasm"), "--print-code", path)
+    functions: dict[str, list[Instruction]] = {}
+    body: list[Instruction] = []
+    for line in listing.splitlines():
+        if header := _FUNCTION.match(line):
+            body = functions[header[1]] = []
+        elif found := _INSTRUCTION.match(line):
+            opcode, *modifiers = found[2].split(".")
+            body.append(Instruction(found[1] or "", opcode, tuple(modifiers), found[3]))
+    for body in functions.values():
+        while body and body[-1].opcode == "NOP":
+            body.pop()
+    return functions
+
+
+def c_compiler() -> str:
+    for name in (os.environ["CC"],) if os.environ.get("CC") else ("gcc", "clang"):
+        if path := shutil.which(name):
+            return path
+    raise MissingTool("no C compiler was found")
+
+
+def _from_wheel(name: str) -> Path:
+    """PATH is never searched: an older ptxas there would reject the PTX of the wheel's NVRTC."""
+    spec = importlib.util.find_spec("nvidia")
+    for folder in (spec and spec.submodule_search_locations) or ():
+        if found := sorted(Path(folder).glob(f"cu*/bin/{name}")):
+            return found[-1]
+    raise MissingTool(f"no installed wheel holds {name}")
+
+
+def _run(*command: str | Path) -> str:
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=_SECONDS
+    )
+    if done.returncode:
+        name = Path(command[0]).name
+        raise ToolError(f"{name} ended with status {done.returncode}:\n{done.stdout}")
+    return done.stdout
+
+
+def _version_of(program: str | Path) -> str:
+    found = re.search(r"\d+\.\d+\.\d+", _run(program, "--version"))
+    return found[0] if found else "of unknown version"
+
+
+def _library_version(module: str) -> str:
+    """Loads the library, by way of the driver's module that wraps it."""
+    from surak.errors import SurakError  # slow to import, and most probes do without it
+
+    try:
+        version = importlib.import_module(module).version()
+    except (ImportError, SurakError) as error:
+        raise MissingTool(str(error)) from error
+    return version if isinstance(version, str) else ".".join(map(str, version))
+
+
+def _expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ToolError(otherwise)
+
+
+_PTX = """\
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry probe(.param .u64 cell) {
+    .reg .u64 %at;
+    .reg .f32 %x;
+    ld.param.u64 %at, [cell];
+    ld.global.f32 %x, [%at];
+    mul.rn.f32 %x, %x, %x;
+    st.global.f32 [%at], %x;
+    ret;
+}
+"""
+_KERNEL = 'extern "C" __global__ void probe(float *cell) { *cell = *cell * *cell; }'
+_ELF = b"\x7fELF"
+_EM_AMDGPU = (224).to_bytes(2, "little")
+
+
+def _probe_ptxas() -> None:
+    made = assemble(_PTX, 75)
+    _expect(made.cubin.startswith(_ELF) and "probe" in made.entries, "it assembled no kernel")
+
+
+def _probe_nvdisasm() -> None:
+    listing = disassemble(assemble(_PTX, 75).cubin).get("probe", [])
+    _expect(any(each.opcode == "FMUL" for each in listing), "its listing has no multiplication")
+
+
+def _probe_nvrtc() -> None:
+    from surak.drivers.cuda import nvrtc
+
+    text = nvrtc.to_ptx(_KERNEL, 75)
+    _expect(".entry probe" in text and "mul." in text, "its PTX has no multiplication")
+
+
+def _probe_hiprtc() -> None:
+    from surak.drivers.hip import hiprtc
+
+    code = hiprtc.to_code_object(_KERNEL, "gfx1100")  # on which hiprtc 5.2 aborts
+    is_for_amd = code.startswith(_ELF) and code[18:20] == _EM_AMDGPU
+    _expect(is_for_amd and b"probe.kd" in code, "it made no kernel for an AMD GPU")
+
+
+def _probe_c() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(folder, "probe.c"), Path(folder, "probe")
+        source.write_text('#include <stdio.h>\nint main(void) { printf("%d", 6 * 7); }\n')
+        _run(c_compiler(), source, "-o", program)
+        _expect(program.exists() and _run(program) == "42", "it made no working program")
+
+
+@dataclass(frozen=True)
+class Tool:
+    remedy: str
+    version: Callable[[], str]
+    """Finds the tool, or raises `MissingTool`."""
+    probe: Callable[[], None]
+    """Runs it on a tiny input, and raises unless the output is right."""
+
+
+TOOLS = {
+    "ptxas": Tool(
+        "pip install 'surak[cuda-tools]'", lambda: _version_of(_from_wheel("ptxas")), _probe_ptxas
+    ),
+    "nvdisasm": Tool(
+        "pip install 'surak[cuda-tools]'",
+        lambda: _version_of(_from_wheel("nvdisasm")),
+        _probe_nvdisasm,
+    ),
+    "nvrtc": Tool(
+        "pip install 'surak[cuda]'",
+        lambda: _library_version("surak.drivers.cuda.nvrtc"),
+        _probe_nvrtc,
+    ),
+    "hiprtc": Tool(
+        "install micromamba and run scripts/test, or name a ROCm in ROCM_PATH",
+        lambda: _library_version("surak.drivers.hip.hiprtc"),
+        _probe_hiprtc,
+    ),
+    "cc": Tool(
+        "install gcc or clang, or name one in CC", lambda: _version_of(c_compiler()), _probe_c
+    ),
+}
+
+
+def in_ci() -> bool:
+    return bool(os.environ.get("CI"))
+
+
+def _examine_here(name: str) -> None:
+    tool = TOOLS[name]
+    try:
+        version = tool.version()
+        tool.probe()
+        verdict = f"works: {version}"
+    except MissingTool as error:
+        verdict = f"missing: {error} ({tool.remedy})"
+    except Exception as error:
+        verdict = f"broken: {error}"
+    print("\n" + " ".join(verdict.split()))
+
+
+def examine(name: str) -> str:
+    """One line, which starts with `works`, `missing` or `broken`.
+
+    The probe has a process of its own, since a library that is broken may end it.
+    """
+    code = f"import sys, {__spec__.name} as tools; tools._examine_here(sys.argv[1])"
+    command = [sys.executable, "-P", "-c", code, name]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"broken: it gave no answer in {_SECONDS} s"
+    if done.returncode or not done.stdout:
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        return f"broken: it ended its process with status {done.returncode}. {last_words}".strip()
+    return done.stdout.splitlines()[-1]
+
+
+def main(names: Sequence[str]) -> int:
+    if unknown := [name for name in names if name not in TOOLS]:
+        print(f"There is no tool {unknown[0]!r}. Choose from: {', '.join(TOOLS)}.", file=sys.stderr)
+        return 2
+    names = names or list(TOOLS)
+    with ThreadPoolExecutor() as pool:
+        verdicts = list(pool.map(examine, names))
+    for name, verdict in zip(names, verdicts, strict=True):
+        print(f"{name:<9} {verdict}")
+    return int(in_ci() and not all(verdict.startswith("works") for verdict in verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
