@@ -13,6 +13,7 @@ from surak.position import calling_line
 _NAMES = ("interp", "cpu")
 _UNIMPLEMENTED = ("cuda", "cuda-c", "hip", "opencl", "vulkan", "webgpu", "metal")
 _DEFAULT = "cpu"
+_provided: dict[str, Device] = {}
 
 
 def devices() -> list[DeviceInfo]:
@@ -24,6 +25,8 @@ def devices() -> list[DeviceInfo]:
 def canonical(requested: object) -> str:
     """The name of the device that `device=` or SURAK_DEVICE asks for."""
     text = "" if requested is None else str(requested)
+    if text in _provided:
+        return text
     name, _, which = text.partition(":")
     name = _DEFAULT if not text or name == "best" else name
     if name in _NAMES and which in ("", "0"):
@@ -36,8 +39,17 @@ def canonical(requested: object) -> str:
     raise LaunchError(f"there is no device {requested!r}", calling_line(), remedy)
 
 
-@functools.cache
+def provide(name: str, provided: Device) -> None:
+    """Makes an emulated device launchable by name. It is never listed, and never `best`."""
+    _provided[name] = provided
+
+
 def device(name: str) -> Device:
+    return _provided.get(name) or _built_in(name)
+
+
+@functools.cache
+def _built_in(name: str) -> Device:
     if name.startswith("interp"):
         return interp.Interpreter(interp.CHOICES.get(name.partition(":")[2], interp.USUAL_SUBGROUP))
     with forking.COMPILING:

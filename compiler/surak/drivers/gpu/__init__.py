@@ -1,0 +1,1 @@
+"""What every GPU driver shares: moving arrays, launching in pieces, and reading faults."""

@@ -1,0 +1,1 @@
+"""AMD's GPUs: `hip` runs Surak's HIP C through hiprtc."""
