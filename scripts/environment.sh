@@ -30,3 +30,47 @@ prepare() {
         --constraint constraints.txt --editable ".${extras:+[$extras]}" >&2)
     echo "$wanted" >"$stamp"
 }
+
+# `from_conda_forge NAME PACKAGE...` installs the packages in .tools/NAME, unless they are there.
+# A failure is only reported: whatever needs the tool decides whether it can do without.
+from_conda_forge() {
+    local prefix="$root/.tools/$1"
+    shift
+    if [[ "$(cat "$prefix/surak-installed" 2>/dev/null)" == "$prefix $*" ]]; then
+        return
+    fi
+    if ! command -v micromamba >/dev/null; then
+        echo "There is no micromamba to install $* with; going on without it." >&2
+        return
+    fi
+    echo "Installing $* in $prefix" >&2
+    rm -rf "$prefix"
+    if micromamba create --quiet --yes --prefix "$prefix" \
+        --override-channels --channel conda-forge "$@" >&2; then
+        echo "$prefix $*" >"$prefix/surak-installed"
+    else
+        echo "$* could not be installed; going on without it." >&2
+        rm -rf "$prefix"
+    fi
+}
+
+# The tools that the tests need and pip does not have. Each is a line here, a line in `use_tools`
+# and in tests/tools.py, and a row in surak_conformance/toolchain.py.
+install_tools() {
+    from_conda_forge rocm hip-runtime-amd=6.3
+}
+
+use_tools() {
+    if [[ -d $root/.tools/rocm ]]; then
+        export ROCM_PATH="${ROCM_PATH:-$root/.tools/rocm}"
+    fi
+}
+
+# All that the tests need. pip and micromamba each wait on the network, so they run together.
+prepare_for_tests() {
+    install_tools &
+    local tools=$!
+    prepare dev
+    wait "$tools"
+    use_tools
+}

@@ -132,11 +132,11 @@ def _version_of(program: str | Path) -> str:
 
 def _library_version(module: str) -> str:
     """Loads the library, by way of the driver's module that wraps it."""
-    from surak.errors import SurakError  # slow to import, and most probes do without it
+    from surak.errors import Error  # slow to import, and most probes do without it
 
     try:
         version = importlib.import_module(module).version()
-    except (ImportError, SurakError) as error:
+    except (ImportError, Error) as error:
         raise MissingTool(str(error)) from error
     return version if isinstance(version, str) else ".".join(map(str, version))
 
