@@ -109,10 +109,15 @@ def test_devices(surak):
     names = [device.name for device in sk.devices()]
     status, output, errors = surak("devices")
     assert (status, errors) == (0, "")
-    assert [line.split()[0] for line in output.splitlines()] == names
+    present, absent = output.split("\nAbsent:\n")
+    assert [line.split()[0] for line in present.splitlines()] == names
+    assert "metal   it is not implemented yet" in absent
     status, output, errors = surak("devices", "--json")
     assert (status, errors) == (0, "")
-    assert [device["name"] for device in json.loads(output)["devices"]] == names
+    report = json.loads(output)
+    assert [device["name"] for device in report["devices"]] == names
+    absent = {device["name"] for device in report["absent"] if device["cause"]}
+    assert {"cuda", "cuda-c", "hip", "metal"} - set(names) <= absent and absent.isdisjoint(names)
 
 
 @pytest.mark.parametrize("target", ["ir", "llvm"])

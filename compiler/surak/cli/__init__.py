@@ -1,9 +1,7 @@
 """The `surak` command. It exits with 0 if all holds, 1 for a finding, and 2 for bad input."""
 
 import argparse
-import dataclasses
 import io
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -11,10 +9,9 @@ from importlib import metadata
 from pathlib import Path
 
 import surak
+from surak.cli.devices import run_devices
 from surak.cli.loading import BadInput, load_kernel
 from surak.cli.verify import run_verify
-
-_REPORT_VERSION = 1
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -83,17 +80,7 @@ def _demo(options: argparse.Namespace) -> int:
 
 
 def _devices(options: argparse.Namespace) -> int:
-    devices = surak.devices()
-    if options.json:
-        report = {"version": _REPORT_VERSION, "devices": [dataclasses.asdict(d) for d in devices]}
-        print(json.dumps(report, indent=2))
-        return 0
-    for device in devices:
-        floats = "exact" if device.exact else "relaxed"
-        print(
-            f"{device.name:8}{floats:9}subgroups of {device.subgroup_size:<4}{device.description}"
-        )
-    return 0
+    return run_devices(options.json)
 
 
 def _verify(options: argparse.Namespace) -> int:

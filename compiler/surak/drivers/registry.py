@@ -2,41 +2,32 @@
 
 import functools
 import importlib
+import re
 import typing
+from collections.abc import Iterator
 
 from surak import forking
-from surak.drivers import interp
+from surak.drivers import families, interp
 from surak.drivers.base import Device, DeviceInfo
+from surak.drivers.families import Absence
 from surak.errors import LaunchError, Refusal
 from surak.position import calling_line
 
-_NAMES = ("interp", "cpu")
-_UNIMPLEMENTED = ("cuda", "cuda-c", "hip", "opencl", "vulkan", "webgpu", "metal")
+_ALWAYS = ("interp", "cpu")
 _DEFAULT = "cpu"
+_WHERE = "in device= or SURAK_DEVICE"
 _provided: dict[str, Device] = {}
 
 
 def devices() -> list[DeviceInfo]:
     """The devices that can run a kernel on this machine."""
     with forking.COMPILING:
-        return [device(name).info() for name in _NAMES]
+        return [found.info() for found in (*map(_on_host, _ALWAYS), *_gpus())]
 
 
-def canonical(requested: object) -> str:
-    """The name of the device that `device=` or SURAK_DEVICE asks for."""
-    text = "" if requested is None else str(requested)
-    if text in _provided:
-        return text
-    name, _, which = text.partition(":")
-    name = _DEFAULT if not text or name == "best" else name
-    if name in _NAMES and which in ("", "0"):
-        return name
-    if name == "interp" and which in interp.CHOICES:
-        return text
-    remedy = f"Name {', '.join(_NAMES)}, interp:subgroup=N or best, in device= or SURAK_DEVICE."
-    if name in _UNIMPLEMENTED:
-        raise Refusal(f"the device `{name}` is not implemented yet", calling_line(), remedy)
-    raise LaunchError(f"there is no device {requested!r}", calling_line(), remedy)
+def absences() -> list[Absence]:
+    """The known devices that cannot."""
+    return [member for member in _members() if isinstance(member, Absence)]
 
 
 def provide(name: str, provided: Device) -> None:
@@ -44,13 +35,59 @@ def provide(name: str, provided: Device) -> None:
     _provided[name] = provided
 
 
+def canonical(requested: object) -> str:
+    """The name of the device that `device=` or SURAK_DEVICE asks for."""
+    text = "" if requested is None else str(requested)
+    if not text or text in _provided:
+        return text or _DEFAULT
+    name, _, which = text.partition(":")
+    if name in _ALWAYS and which in ("", "0"):
+        return name
+    if name == "interp" and which in interp.CHOICES:
+        return text
+    if name == "best" and which in ("", "0"):
+        return next((gpu.info().name for gpu in _gpus()), _DEFAULT)
+    if name in families.MODULES and re.fullmatch("[0-9]{0,9}", which):
+        return _gpu(text).info().name
+    names = [*_ALWAYS, *(family for family, module in families.MODULES.items() if module)]
+    remedy = f"Name {', '.join(names)}, interp:subgroup=N or best, {_WHERE}."
+    raise LaunchError(f"there is no device {requested!r}", calling_line(), remedy)
+
+
 def device(name: str) -> Device:
-    return _provided.get(name) or _built_in(name)
+    """Takes a name that `canonical` gave."""
+    if name in _provided:
+        return _provided[name]
+    return _on_host(name) if name.partition(":")[0] in _ALWAYS else _gpu(name)
 
 
 @functools.cache
-def _built_in(name: str) -> Device:
+def _on_host(name: str) -> Device:
     if name.startswith("interp"):
         return interp.Interpreter(interp.CHOICES.get(name.partition(":")[2], interp.USUAL_SUBGROUP))
     with forking.COMPILING:
         return typing.cast(Device, importlib.import_module(f"surak.drivers.{name}"))
+
+
+def _gpu(name: str) -> Device:
+    family, _, which = name.partition(":")
+    members, index = families.members(family), int(which or 0)
+    if index < len(members):
+        member = members[index]
+    elif all(isinstance(other, Absence) for other in members):
+        member = members[0]
+    else:
+        member = Absence(name, f"this machine has {len(members)}, numbered from 0", "")
+    if isinstance(member, Absence):
+        remedy = f"{member.remedy} `surak devices` lists others to name {_WHERE}.".lstrip()
+        raise Refusal(f"the device `{name}` is absent: {member.cause}", calling_line(), remedy)
+    return member
+
+
+def _members() -> Iterator[Device | Absence]:
+    for family in families.MODULES:
+        yield from families.members(family)
+
+
+def _gpus() -> Iterator[Device]:
+    return (member for member in _members() if not isinstance(member, Absence))

@@ -58,7 +58,7 @@ def _call(name: str, *arguments: object) -> list[Any]:
     status, *results = getattr(_bindings(), name)(*arguments)
     if status:
         raise Refusal(f"{name} failed with {status.name}", calling_line(), _INSTALL)
-    return results
+    return list(results)
 
 
 @functools.cache

@@ -1,0 +1,133 @@
+"""The part of a `Backend` that is the same under CUDA and HIP, whose calls mirror each other."""
+
+import contextlib
+import ctypes
+import math
+import weakref
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu.backend import Bytes, Limits
+from surak.errors import Refusal
+from surak.ir.nodes import Dims
+from surak.position import calling_line
+from surak.targets.gpu import Code
+
+_SUBGROUP_SIZE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    handle: Any
+    block_threads: int  # the most that its registers allow
+
+
+class Arguments:
+    """A launch's arguments in host memory, each aligned to its size, as a C struct has them."""
+
+    def __init__(self, values: Sequence[int | np.generic]) -> None:
+        packed = bytearray()
+        offsets = []
+        for value in values:
+            data = (value if isinstance(value, np.generic) else np.uint64(value)).tobytes()
+            packed += bytes(-len(packed) % len(data))
+            offsets.append(len(packed))
+            packed += data
+        self._memory = ctypes.create_string_buffer(bytes(packed))
+        self.start = ctypes.addressof(self._memory)
+        self.size = len(packed)
+        self.addresses = [self.start + offset for offset in offsets]
+
+
+class Card(ABC):
+    """One GPU. A buffer is its address there."""
+
+    def __init__(self, name: str, description: str, limits: Limits) -> None:
+        self._info = DeviceInfo(name, description, True, _SUBGROUP_SIZE)
+        self._limits = limits
+        self._unwanted: deque[Any] = deque()
+
+    def info(self) -> DeviceInfo:
+        return self._info
+
+    def limits(self) -> Limits:
+        return self._limits
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        with self._current():
+            with contextlib.suppress(IndexError):  # another thread may take the last
+                while self._unwanted:
+                    self._unload(self._unwanted.popleft())
+            yield
+
+    def load(self, code: Code, cached: Cached) -> Function:
+        module = self._module(code, cached)
+        try:
+            function = self._function(module, code.entry)
+        except BaseException:
+            self._unload(module)
+            raise
+        # Collection may come in a forked child, or as the interpreter exits, where no call to the
+        # driver is safe. So the module waits for the device's next use.
+        weakref.finalize(function, self._unwanted.append, module)
+        return function
+
+    def upload(self, data: Bytes) -> int:
+        buffer = self._allocate(len(data))
+        try:
+            self._copy_in(buffer, data)
+        except BaseException:
+            self.release(buffer)
+            raise
+        return buffer
+
+    def launch(
+        self,
+        function: Function,
+        grid: Dims,
+        block: Dims,
+        dynamic_shared_bytes: int,
+        arguments: Sequence[int | np.generic],
+    ) -> None:
+        if (threads := math.prod(block)) > function.block_threads:
+            raise Refusal(
+                f"{self._info.name} has too few registers for {threads} threads of this kernel",
+                calling_line(),
+                f"Use a block of at most {function.block_threads} threads.",
+            )
+        self._run(function.handle, grid, block, dynamic_shared_bytes, Arguments(arguments))
+
+    @abstractmethod
+    def release(self, buffer: int) -> None: ...
+
+    @abstractmethod
+    def _current(self) -> AbstractContextManager[None]:
+        """Makes this the calling thread's GPU, and then gives the thread back the one it had."""
+
+    @abstractmethod
+    def _module(self, code: Code, cached: Cached) -> Any: ...
+
+    @abstractmethod
+    def _function(self, module: Any, entry: str) -> Function: ...
+
+    @abstractmethod
+    def _unload(self, module: Any) -> None:
+        """Never raises."""
+
+    @abstractmethod
+    def _allocate(self, size: int) -> int: ...
+
+    @abstractmethod
+    def _copy_in(self, buffer: int, data: Bytes) -> None: ...
+
+    @abstractmethod
+    def _run(self, handle: Any, grid: Dims, block: Dims, shared: int, packed: Arguments) -> None:
+        """Launch and wait."""

@@ -1,0 +1,95 @@
+"""The `hip` devices: Surak's HIP C, through hiprtc, on an AMD GPU."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from surak.drivers.base import Cached, Device
+from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.gpu.card import Arguments, Card, Function
+from surak.drivers.gpu.compiling import blaming
+from surak.drivers.gpu.program import Gpu
+from surak.drivers.hip import hiprtc, runtime
+from surak.drivers.hip.runtime import count
+from surak.ir.nodes import Dims, Kernel
+from surak.ir.variant import Variant
+from surak.targets import cfamily
+from surak.targets.gpu import Code
+
+__all__ = ["count", "device"]
+
+_EXTENT = (2**32 - 1,) * 3  # a dispatch counts an axis's threads in 32 bits
+_DEFAULT_STREAM = None
+
+
+def device(name: str, index: int) -> Device:
+    return Gpu(Amd(name, index))
+
+
+class _Module(NamedTuple):
+    handle: int
+    image: bytes  # kept, since the runtime does not promise to copy it
+
+
+class Amd(Card):
+    def __init__(self, name: str, index: int) -> None:
+        self._hip, self._index = runtime.started(), index
+        found = self._hip.get("hipGetDevicePropertiesR0600", index)
+        self._architecture = found.gcnArchName.decode()
+        hiprtc.check_architecture(self._architecture)
+        self._compiler = "ROCm " + ".".join(map(str, hiprtc.version()))
+        model = found.name.decode(errors="replace")
+        x, y, z = found.maxGridSize
+        limits = Limits((x, y, z), _EXTENT, found.maxThreadsPerBlock, found.sharedMemPerBlock)
+        super().__init__(name, f"{model}, {self._architecture}, {self._compiler}", limits)
+
+    def emit(self, kernel: Kernel, variant: Variant) -> Code:
+        return cfamily.emit(kernel, variant, cfamily.HIP)
+
+    def download(self, buffer: int, into: Bytes) -> None:
+        self._hip.call("hipMemcpyDtoH", into.ctypes.data, buffer, len(into))
+
+    def release(self, buffer: int) -> None:
+        self._hip.attempt("hipFree", buffer)
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[None]:
+        before = self._hip.get("hipGetDevice")
+        self._hip.call("hipSetDevice", self._index)
+        try:
+            yield
+        finally:
+            self._hip.attempt("hipSetDevice", before)
+
+    def _module(self, code: Code, cached: Cached) -> _Module:
+        build = self._hip.get("hipRuntimeGetVersion")  # a file's name may not tell it
+        settings = self._compiler, build, hiprtc.OPTIONS, self._architecture
+        with blaming(code.kernel, "hip"):
+            image = cached(
+                f"{settings}\n{code.text}",
+                lambda: hiprtc.to_code_object(code.text, self._architecture),
+            )
+        return _Module(self._hip.get("hipModuleLoadData", image), image)
+
+    def _function(self, module: _Module, entry: str) -> Function:
+        handle = self._hip.get("hipModuleGetFunction", module.handle, entry.encode())
+        threads = self._hip.get("hipFuncGetAttribute", runtime.FUNCTION_MAX_THREADS, handle)
+        return Function(handle, threads)
+
+    def _unload(self, module: _Module) -> None:
+        self._hip.attempt("hipModuleUnload", module.handle)
+
+    def _allocate(self, size: int) -> int:
+        return int(self._hip.get("hipMalloc", size))
+
+    def _copy_in(self, buffer: int, data: Bytes) -> None:
+        self._hip.call("hipMemcpyHtoD", buffer, data.ctypes.data, len(data))
+
+    def _run(self, handle: int, grid: Dims, block: Dims, shared: int, packed: Arguments) -> None:
+        size = ctypes.c_size_t(packed.size)
+        buffer = runtime.LAUNCH_BUFFER, packed.start, runtime.LAUNCH_SIZE, ctypes.addressof(size)
+        extra = (ctypes.c_void_p * 5)(*buffer, runtime.LAUNCH_END)
+        sizes = *grid, *block, shared
+        self._hip.call("hipModuleLaunchKernel", handle, *sizes, _DEFAULT_STREAM, None, extra)
+        self._hip.call("hipStreamSynchronize", _DEFAULT_STREAM)
