@@ -18,7 +18,8 @@ def run_devices(as_json: bool) -> int:
         }
         print(json.dumps(report, indent=2))
         return 0
-    width = 2 + max(len(entry.name) for entry in (*devices, *absences))
+    names = [device.name for device in devices] + [absence.name for absence in absences]
+    width = 2 + max(map(len, names))
     for device in devices:
         floats = "exact" if device.exact else "relaxed"
         subgroups = f"subgroups of {device.subgroup_size:<4}"
