@@ -165,7 +165,7 @@ def test_emit_from_inside_a_package(surak, tmp_path):
         ("emit kernels.py:ill_typed", 2, "kernels.py:12"),
         ("emit kernels.py:good --target z80", 2, "llvm"),
         *((f"emit kernels.py:good --block={b}", 2, "block") for b in ("0", "x", "2000", "1,1,1,1")),
-        ("emit kernels.py:good --target ptx", 1, "not implemented"),
+        ("emit kernels.py:good --target metal", 1, "not implemented"),
         ("emit kernels.py:divergent --target llvm", 1, "kernels.py:17"),
         ("verify", 2, "FILE[:KERNEL]"),
         ("verify absent.py", 2, "absent.py"),

@@ -12,6 +12,7 @@ import surak
 from surak.cli.devices import run_devices
 from surak.cli.loading import BadInput, load_kernel
 from surak.cli.verify import run_verify
+from surak.runtime.emit import TARGETS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 
     emit = commands.add_parser("emit", help="print a kernel's code")
     emit.add_argument("kernel", metavar="FILE:KERNEL", help="a Python file, which is imported")
-    emit.add_argument("--target", default="ir", metavar="T", help="ir (the default) or llvm")
+    emit.add_argument("--target", default="ir", metavar="T", help=", ".join(TARGETS))
     emit.add_argument("--block", type=_sizes, default=(256,), metavar="X[,Y[,Z]]")
     emit.set_defaults(run=_emit)
 

@@ -57,6 +57,16 @@ def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[An
         raise LaunchError(fault.cause, marks, fault.remedy) from None
 
 
+def evaluate(
+    kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], exprs: Sequence[ir.Expr]
+) -> list[Any]:
+    """Expressions of a launch's scalars, shapes and sizes, as NumPy scalars."""
+    machine, lanes = Machine(kernel, args), np.zeros(1, np.int64)
+    machine.run((), Batch(geometry, 0, 1, 1), lanes)
+    with np.errstate(all="ignore"):
+        return [expr.type.dtype.type(machine._value(expr, lanes)) for expr in exprs]
+
+
 def blocks_per_batch(kernel: ir.Kernel, block_size: int) -> int:
     arrays = [declaration.array for declaration in walk.find(kernel.body, ir.Declare)]
     elements = sum(

@@ -218,7 +218,11 @@ class Print:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Barrier:
+    """A GPU target may have it vote too: `target` takes whether any thread's argument holds."""
+
     pos: Pos
+    target: Var | None = None
+    args: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -17,6 +17,7 @@ class Proof:
     agreed: tuple[int, ...] = ()  # branches and loops that a block's threads take alike
     unreached: tuple[int, ...] = ()  # barriers and subgroup operations
     conditions: tuple[Expr, ...] = ()
+    is_race_free: bool = False
 
     def __hash__(self) -> int:
         """A launch looks its code up by this, and to hash expressions would slow it by half."""

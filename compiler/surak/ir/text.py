@@ -23,6 +23,10 @@ def kernel_text(kernel: ir.Kernel) -> str:
     return "\n".join(printer.lines) + "\n"
 
 
+def expression_text(expr: ir.Expr) -> str:
+    return _Printer().expr(expr)
+
+
 class _Printer:
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -125,7 +129,7 @@ class _Printer:
             case ir.Exit():
                 return f"exit {self.name(stmt.label)}"
             case ir.Barrier():
-                return "barrier"
+                return f"barrier_any({self.list(stmt.args)})" if stmt.args else "barrier"
             case ir.Fence():
                 return f"fence {stmt.scope}"
             case ir.Subgroup():

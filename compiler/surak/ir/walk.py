@@ -15,6 +15,7 @@ _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     ir.Store: ("index", "value"),
     ir.Atomic: ("index", "args"),
     ir.Call: ("args",),
+    ir.Barrier: ("args",),
     ir.Subgroup: ("args",),
     ir.Check: ("condition", "values"),
     ir.Print: ("values",),
@@ -135,11 +136,14 @@ def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
     return replace(stmt, body=change(stmt.body)) if isinstance(stmt, ir.Labelled) else stmt
 
 
+def with_args(expr: Op, args: tuple[Expr, ...]) -> Op:
+    return Op(expr.name, args, expr.type, expr.pos, expr.relaxed)
+
+
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Rebuild an expression from the leaves up."""
     if isinstance(expr, Op):
-        args = tuple([map_expr(arg, change) for arg in expr.args])
-        expr = Op(expr.name, args, expr.type, expr.pos, expr.relaxed)
+        expr = with_args(expr, tuple([map_expr(arg, change) for arg in expr.args]))
     return change(expr)
 
 

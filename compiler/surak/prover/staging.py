@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from surak import interp
 from surak.analysis import accesses
+from surak.analysis.steering import steering_variables
 from surak.errors import LaunchError
 from surak.ir import layout
 from surak.ir import nodes as ir
@@ -18,7 +19,6 @@ from surak.ir.types import SCALARS
 from surak.prover import launches, polynomials
 from surak.prover.launches import Launches
 from surak.prover.outcome import Doubt, Witness
-from surak.prover.steering import steering_variables
 
 _MOST_FILLED = 1 << 22  # a larger array is left as zeros, which cost nothing until touched
 _SMALL_LAUNCH = 1 << 16

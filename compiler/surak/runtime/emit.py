@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from surak.errors import LaunchError, Refusal
-from surak.ir.nodes import Dims
+from surak.ir.nodes import Dims, Kernel
 from surak.ir.proof import Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
@@ -12,10 +12,9 @@ from surak.prover.outcome import Request
 from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.proving import proof_from
-from surak.targets import llvm
 
-TARGETS = ("ir", "llvm")
-_UNIMPLEMENTED = ("ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")
+TARGETS = ("ir", "llvm", "ptx", "cuda", "hip")
+_UNIMPLEMENTED = ("opencl", "glsl", "wgsl", "metal")
 
 
 def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
@@ -27,11 +26,31 @@ def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
     with compiling():
         if target == "ir":
             return kernel_text(compiled.kernel)
-        variant = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
-        compiled.check_barriers(variant)
-        if compiled.verify != "off":
-            variant = replace(variant, proof=_proof_for_all(compiled, variant, rank))
-        return llvm.Source(compiled.kernel, variant, llvm.Machine()).module().text()
+        return _text(compiled.kernel, for_all_launches(compiled, block, rank), target)
+
+
+def _text(kernel: Kernel, variant: Variant, target: str) -> str:
+    """Each target is imported only when it is asked for."""
+    if target == "llvm":
+        from surak.targets import llvm
+
+        return llvm.Source(kernel, variant, llvm.Machine()).module().text()
+    if target == "ptx":
+        from surak.targets import ptx
+
+        return ptx.emit(kernel, variant).text
+    from surak.targets import cfamily
+
+    return cfamily.emit(kernel, variant, cfamily.DIALECTS[target]).text
+
+
+def for_all_launches(compiled: Compiled, block: Dims, rank: int) -> Variant:
+    """Separate arrays with no gaps, and what is proved of every launch with this block."""
+    variant = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
+    compiled.check_barriers(variant)
+    if compiled.verify == "off":
+        return variant
+    return replace(variant, proof=_proof_for_all(compiled, variant, rank))
 
 
 def _proof_for_all(compiled: Compiled, variant: Variant, rank: int) -> Proof:

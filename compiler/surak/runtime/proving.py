@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from surak import debug
+from surak.analysis.steering import steering_variables
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.proof import Proof
@@ -18,7 +19,6 @@ from surak.prover import findings, launches, polynomials, staging
 from surak.prover.findings import Finding
 from surak.prover.launches import Launches
 from surak.prover.outcome import Outcome, Request
-from surak.prover.steering import steering_variables
 from surak.runtime import cache
 
 
@@ -80,4 +80,5 @@ def proof_from(outcome: Outcome, conditions: Sequence[ir.Expr] = ()) -> Proof:
     if all(doubt.sites for doubt in guards):
         unproved = frozenset((doubt.sites[0], doubt.axis) for doubt in guards)
     is_initialised = not outcome.doubted("init")
-    return Proof(unproved, is_initialised, outcome.agreed, outcome.unreached, tuple(conditions))
+    proof = Proof(unproved, is_initialised, outcome.agreed, outcome.unreached, tuple(conditions))
+    return replace(proof, is_race_free=not outcome.doubted("races"))

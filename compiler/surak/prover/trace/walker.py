@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from surak.analysis import accesses
+from surak.analysis.steering import steering_variables
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.types import Type
@@ -24,7 +25,6 @@ from surak.prover.logic.terms import (
     ite,
     number,
 )
-from surak.prover.steering import steering_variables
 from surak.prover.trace import arithmetic, floats, loops, since
 from surak.prover.trace.arithmetic import typed
 from surak.prover.trace.events import (

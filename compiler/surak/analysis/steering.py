@@ -1,13 +1,15 @@
-"""Which variables a verdict can depend on."""
+"""Which variables a verdict, or the safety of an access, can depend on."""
+
+from collections.abc import Iterable
 
 from surak.ir import nodes as ir
 from surak.ir import walk
 
 
-def steering_variables(kernel: ir.Kernel) -> set[ir.Var]:
-    """The variables that may bear on an index, a length, a check or the path of a thread."""
+def steering_variables(kernel: ir.Kernel, also: Iterable[ir.Expr] = ()) -> set[ir.Var]:
+    """The variables that may bear on an index, a length, a check, a thread's path, or `also`."""
     inputs: dict[ir.Var, list[ir.Expr]] = {}
-    pending: list[ir.Expr] = []
+    pending = list(also)
     for stmt in walk.statements(kernel.requires + kernel.body):
         if isinstance(stmt, ir.Access):
             pending += stmt.index

@@ -1,0 +1,116 @@
+"""The language's ids, from the hardware's."""
+
+import math
+
+from surak.ir import nodes as ir
+from surak.ir import walk
+from surak.ir.build import cast, const, negate, op
+from surak.ir.types import I32, I64, U32, Type
+from surak.passes.fold import fold
+from surak.targets.gpu.form import SUBGROUP_SIZE
+from surak.targets.gpu.parameters import Parameters
+
+_DEEPEST_BLOCK = 64  # along z, on NVIDIA's hardware
+_LANE_BITS = SUBGROUP_SIZE.bit_length() - 1
+
+
+def hardware_block(block: ir.Dims) -> ir.Dims:
+    """A block that is too deep is launched as one row, which keeps its threads' order."""
+    return block if block[2] <= _DEEPEST_BLOCK else (math.prod(block), 1, 1)
+
+
+class Threads:
+    def __init__(self, parameters: Parameters, block: ir.Dims | None, index_type: Type) -> None:
+        self._parameters, self._block, self._index_type = parameters, block, index_type
+        self.hardware = None if block is None else hardware_block(block)
+        self.count = math.prod(block or (0,))
+        self.bounded_axes = {0}
+
+    def value(self, expr: ir.Expr) -> ir.Expr:
+        """What stands for an id or a length of the original kernel. Anything else is itself."""
+        if isinstance(expr, ir.Extent):
+            return self._parameters.from_host(f"{expr.array.name}_length{expr.axis}", expr)
+        if not isinstance(expr, ir.Id):
+            return expr
+        name = f"{expr.kind}_{'xyz'[expr.axis]}"
+        if expr.kind in ("grid_dim", "global_dim"):
+            return self._parameters.from_host(name, expr)
+        return self._parameters.named(name, cast(self._id(expr.kind, expr.axis), expr.type))
+
+    def surplus(self) -> ir.Expr:
+        """Whether a thread of a block that the driver chose lies beyond the launch."""
+        tests = [
+            op("below", *(self.value(ir.Id(kind, axis, self._index_type)) for kind in _PLACE))
+            for axis in sorted(self.bounded_axes)
+        ]
+        inside = tests[0]
+        for test in tests[1:]:
+            inside = op("and", inside, test)
+        return negate(inside)
+
+    @property
+    def number(self) -> ir.Expr:
+        """The thread's number in its block, with x fastest."""
+        assert self.hardware is not None
+        number: ir.Expr = const(0, I32)
+        for axis in (2, 1, 0):
+            if self.hardware[axis] > 1:
+                number = op("add", op("mul", number, self.hardware[axis]), _own(axis))
+        return self._parameters.named("thread", walk.map_expr(number, fold))
+
+    @property
+    def lane(self) -> ir.Expr:
+        return self._parameters.named("lane", op("and", self.number, SUBGROUP_SIZE - 1))
+
+    @property
+    def lanes(self) -> ir.Expr:
+        """How many threads this one's subgroup has."""
+        return self._if_short("lanes", self.count % SUBGROUP_SIZE, SUBGROUP_SIZE, I32)
+
+    @property
+    def lane_mask(self) -> ir.Expr:
+        return self._if_short("lane_mask", (1 << self.count % SUBGROUP_SIZE) - 1, U32.max, U32)
+
+    def _if_short(self, name: str, short: int, whole: int, type_: Type) -> ir.Expr:
+        in_whole_ones = self.count - self.count % SUBGROUP_SIZE
+        if in_whole_ones in (0, self.count):
+            return const(whole if in_whole_ones else short, type_)
+        is_whole = op("lt", self.number, in_whole_ones)
+        return self._parameters.named(name, op("select", is_whole, const(whole, type_), short))
+
+    def _id(self, kind: ir.IdKind, axis: int) -> ir.Expr:
+        match kind:
+            case "thread_idx":
+                return self._thread_idx(axis)
+            case "block_idx":
+                return self._block_idx(axis)
+            case "lane_id":
+                return self.lane
+            case "subgroup_id":
+                return op("shr_in", self.number, _LANE_BITS)
+        assert kind == "global_idx", "the block's and the subgroup's sizes are built in"
+        self.bounded_axes.add(axis)
+        size = const(self._block[axis], I32) if self._block else ir.Id("block_dim", axis, I32)
+        first = op("mul", self._block_idx(axis), cast(size, self._index_type))
+        return walk.map_expr(op("add", first, cast(self._thread_idx(axis), first.type)), fold)
+
+    def _thread_idx(self, axis: int) -> ir.Expr:
+        if self._block is None or self._block == self.hardware:
+            return _own(axis)
+        rows = op("quot", cast(self.number, U32), math.prod(self._block[:axis]))
+        return cast(op("rem", rows, self._block[axis]), I32)
+
+    def _block_idx(self, axis: int) -> ir.Expr:
+        """No grid that an i32 can count is too long for the hardware along x."""
+        own = cast(ir.Id("block_idx", axis, I32), self._index_type)
+        if axis == 0 and self._index_type is not I64:
+            return own
+        first = ir.Id("block_idx", axis, self._index_type)
+        return op("add", own, self._parameters.from_host(f"first_block_{'xyz'[axis]}", first))
+
+
+_PLACE: tuple[ir.IdKind, ...] = ("global_idx", "global_dim")
+
+
+def _own(axis: int) -> ir.Expr:
+    return ir.Id("thread_idx", axis, I32)
