@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import itertools
 import os
@@ -7,6 +8,7 @@ import textwrap
 import pytest
 from hypothesis import HealthCheck, settings
 
+import breadth
 import tools
 
 settings.register_profile(
@@ -25,10 +27,26 @@ _module_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", action="store_true", help="also make the long runs")
+    parser.addoption(
+        "--on",
+        action="append",
+        metavar="DEVICE",
+        help="run only the tests that any device must pass, on this one: a GPU, or emulated-ptx "
+        "or emulated-cuda",
+    )
 
 
-def pytest_configure():
+def pytest_configure(config):
+    breadth.is_campaign = config.getoption("--campaign")
     tools.use_installed()
+    # Its threads spin as each process starts, and no test has work for them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Compiling makes many small objects and few cycles.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,19 +58,38 @@ def pytest_runtest_setup(item):
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--campaign"):
         items[:] = [item for item in items if not item.get_closest_marker("campaign")]
+    if config.getoption("--on"):
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
+def pytest_generate_tests(metafunc):
+    is_named = any("device" in m.args[0] for m in metafunc.definition.iter_markers("parametrize"))
+    if "device" in metafunc.fixturenames and not is_named:
+        devices = metafunc.config.getoption("--on") or ["interp", "cpu"]
+        metafunc.parametrize("device", devices, indirect=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_settings(tmp_path_factory):
     """Tests neither read nor fill the user's cache, and ignore the user's settings."""
     for name in [name for name in os.environ if name.startswith("SURAK_")]:
         del os.environ[name]
     os.environ["SURAK_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(params=["interp", "cpu"])
+@pytest.fixture(scope="module", autouse=True)
+def small_cache(tmp_path_factory):
+    """Each write lists the cache's folder, so one for the whole run would grow slow."""
+    os.environ["SURAK_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
 def device(request, monkeypatch):
     """Runs the test once for each device, which becomes the default."""
+    if request.param.startswith("emulated-"):
+        from surak_conformance import emulation
+
+        emulation.provide(request.param.removeprefix("emulated-"))
     monkeypatch.setenv("SURAK_DEVICE", request.param)
     return request.param
 

@@ -22,7 +22,14 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = add_parser("conform", help=summary, description=summary)
     add = parser.add_argument
     add("--verdicts", action="store_true", help="test the prover's verdicts, on kernels with bugs")
-    add("--device", metavar="D", help="run beside the interpreter (default: SURAK_DEVICE, or cpu)")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--device", metavar="D", help="beside the interpreter (default: SURAK_DEVICE, or cpu)")
+    where(
+        "--target",
+        action="append",
+        choices=("ptx", "cuda"),
+        help="emulate this target's code on a model of the PTX machine; may be given twice",
+    )
     add(
         "--seconds",
         type=_number(float, math.ulp(0), math.inf, "a number above 0"),
@@ -81,7 +88,13 @@ def _conform(options: argparse.Namespace) -> int:
     from surak_conformance.verdicts.campaign import VerdictCampaign
 
     _check_writable(options.output)
-    chosen, subgroup_size = runners.for_device(options.device)
+    if options.target and options.verdicts:
+        raise BadInput("--verdicts tests the prover, which has no target; leave one option out")
+    chosen, subgroup_size = (
+        runners.for_targets(options.target)
+        if options.target
+        else runners.for_device(options.device)
+    )
     plan = campaign.Plan(
         chosen,
         subgroup_size,

@@ -8,6 +8,8 @@ import surak as sk
 from surak.cli.loading import BadInput
 from surak.drivers import registry
 from surak.runtime.kernel import default_device
+from surak.targets.gpu.form import SUBGROUP_SIZE
+from surak_conformance import emulation
 from surak_models.kernels import tree
 
 
@@ -30,6 +32,31 @@ class OnDevice:
         launcher(*arguments, device=self.name)
 
 
+@dataclass(frozen=True)
+class Emulated:
+    target: str
+
+    @property
+    def name(self) -> str:
+        return emulation.device_name(self.target)
+
+    def run(self, kernel: sk.Kernel, launch: tree.Launch, arguments: Sequence[Any]) -> None:
+        OnDevice(emulation.provide(self.target)).run(kernel, launch, arguments)
+
+
+def for_targets(targets: Sequence[str]) -> tuple[tuple[Runner, ...], int]:
+    """The interpreter and then each target, and their subgroup size."""
+    if "cuda" in targets:
+        from surak.drivers.cuda import nvrtc
+
+        try:
+            nvrtc.version()
+        except sk.Refusal as refusal:
+            raise BadInput(f"{refusal.cause}. {refusal.remedy}") from None
+    emulated = map(Emulated, dict.fromkeys(targets))
+    return (_interpreter(SUBGROUP_SIZE), *emulated), SUBGROUP_SIZE
+
+
 def for_device(requested: str | None) -> tuple[tuple[Runner, ...], int]:
     """The interpreter and then the device, and the subgroup size that they and the model use."""
     try:
@@ -42,6 +69,9 @@ def for_device(requested: str | None) -> tuple[tuple[Runner, ...], int]:
         raise BadInput(f"{name} is relaxed, and conform compares bits; name an exact device")
     if info.name == "interp":
         return (OnDevice(name),), info.subgroup_size
-    is_usual = info.subgroup_size == registry.device("interp").info().subgroup_size
-    interpreter = "interp" if is_usual else f"interp:subgroup={info.subgroup_size}"
-    return (OnDevice(interpreter), OnDevice(name)), info.subgroup_size
+    return (_interpreter(info.subgroup_size), OnDevice(name)), info.subgroup_size
+
+
+def _interpreter(subgroup_size: int) -> OnDevice:
+    is_usual = subgroup_size == registry.device("interp").info().subgroup_size
+    return OnDevice("interp" if is_usual else f"interp:subgroup={subgroup_size}")

@@ -1,0 +1,98 @@
+"""Our NVIDIA targets as devices with no GPU: their PTX runs on the model of the PTX machine.
+
+The arrays, the launch and the faults go through the same host code as on a real GPU.
+"""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from surak.drivers import registry
+from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.gpu.program import Gpu
+from surak.ir.nodes import Dims, Kernel
+from surak.ir.variant import Variant
+from surak.targets import cfamily, ptx
+from surak.targets.gpu.form import SUBGROUP_SIZE, Code
+from surak_models import ptx as machine
+
+TARGETS = {"ptx": "our PTX", "cuda": "NVRTC's PTX for our CUDA C"}
+_SM = 75
+_GRID = 2**31 - 1, 65535, 65535
+_LIMITS = Limits(_GRID, (2**63,) * 3, block_threads=1024, shared_bytes=64 * 1024)
+
+
+def device_name(target: str) -> str:
+    return f"emulated-{target}"
+
+
+@functools.cache
+def provide(target: str) -> str:
+    """Make a target launchable in this process, and give the name to launch it by."""
+    registry.provide(device_name(target), Gpu(Emulator(target)))
+    return device_name(target)
+
+
+@dataclass(frozen=True)
+class Emulator:
+    target: str
+    most: Limits = _LIMITS
+    order: Literal["forward", "backward"] = "forward"
+    memory: machine.Memory = field(default_factory=machine.Memory)
+
+    def info(self) -> DeviceInfo:
+        description = f"{TARGETS[self.target]}, on a model of the PTX machine; not a GPU"
+        return DeviceInfo(device_name(self.target), description, True, SUBGROUP_SIZE)
+
+    def limits(self) -> Limits:
+        return self.most
+
+    def emit(self, kernel: Kernel, variant: Variant) -> Code:
+        if self.target == "ptx":
+            return ptx.emit(kernel, variant, _SM)
+        return cfamily.emit(kernel, variant, cfamily.CUDA)
+
+    def active(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def load(self, code: Code, cached: Cached) -> tuple[machine.Module, str]:
+        if self.target == "ptx":
+            return machine.parse(code.text), code.entry
+        from surak.drivers.cuda import nvrtc  # which the direct path does without
+
+        return machine.parse(nvrtc.to_ptx(code.text, _SM)), code.entry
+
+    def upload(self, data: Bytes) -> int:
+        address = self.memory.allocate(len(data))
+        self.memory.write(address, data.tobytes())
+        return address
+
+    def download(self, buffer: int, into: Bytes) -> None:
+        into[:] = np.frombuffer(self.memory.read(buffer, len(into)), np.uint8)
+
+    def release(self, buffer: int) -> None:
+        self.memory.free(buffer)
+
+    def launch(
+        self,
+        function: tuple[machine.Module, str],
+        grid: Dims,
+        block: Dims,
+        dynamic_shared_bytes: int,
+        arguments: Sequence[int | np.generic],
+    ) -> None:
+        packed = [(np.uint64(a) if isinstance(a, int) else a).tobytes() for a in arguments]
+        machine.launch(
+            *function,
+            grid,
+            block,
+            packed,
+            self.memory,
+            dynamic_shared=dynamic_shared_bytes,
+            order=self.order,
+        )
