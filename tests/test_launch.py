@@ -330,7 +330,7 @@ def test_the_device_is_chosen_at_each_launch(monkeypatch):
     ("name", "error"),
     [
         *((n, sk.LaunchError) for n in ("gpu", "cpu:9", "cpu:x", "cpu:-1", "cpu:0:0", ":0", 7)),
-        *((n, sk.Refusal) for n in ("cuda", "cuda:1", "cuda-c", "hip", "opencl", "vulkan")),
+        *((n, sk.Refusal) for n in ("cuda:999", "cuda-c:999", "hip:999", "opencl", "vulkan")),
         *((n, sk.Refusal) for n in ("webgpu", "metal")),
     ],
 )

@@ -42,7 +42,7 @@ def loaded(gpu):
 def test_listing_makes_no_context(fake):
     assert listed() == ["cuda", "cuda:1", "cuda-c", "cuda-c:1"]
     assert registry.canonical("best") == "cuda" and registry.canonical(None) == "cpu"
-    assert "Fake GPU on the PTX machine, sm_76, CUDA 13.5" in sk.devices()[2].description
+    assert "Fake GPU on the PTX machine, sm_76, CUDA 99.0" in sk.devices()[2].description
     assert not fake.calls["cuDevicePrimaryCtxRetain"]
 
 
@@ -159,6 +159,14 @@ def test_missing_bindings(monkeypatch):
     assert listed() == []
     with pytest.raises(sk.Refusal, match=r"pip install 'surak\[cuda\]'"):
         scaled("cuda")
+
+
+def test_a_missing_nvrtc_leaves_cuda(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cuda.bindings.nvrtc", None)
+    nvrtc._bindings.cache_clear()
+    assert listed() == ["cuda", "cuda:1"]
+    with pytest.raises(sk.Refusal, match=r"(?s)NVRTC cannot be loaded.*pip install"):
+        scaled("cuda-c")
 
 
 def test_running_out_of_memory_changes_nothing_and_can_be_retried(fake):

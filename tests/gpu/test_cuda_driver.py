@@ -37,13 +37,6 @@ def test_without_a_driver_the_bindings_are_not_imported(monkeypatch):
         driver.Driver()
 
 
-def test_without_nvrtc(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cuda.bindings.nvrtc", None)
-    nvrtc._bindings.cache_clear()
-    with pytest.raises(sk.Refusal, match=r"(?s)NVRTC cannot be loaded.*pip install"):
-        nvrtc.version()
-
-
 @pytest.mark.needs("nvrtc")
 def test_nvrtc_rounds_each_operation_as_written():
     source = 'extern "C" __global__ void k(float *x) { x[0] = sqrtf(x[1] * x[2] + x[3]) / x[4]; }'

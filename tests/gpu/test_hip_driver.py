@@ -108,7 +108,7 @@ def test_bad_native_code_is_the_users_error(fake):
 
 
 def test_a_chip_that_would_crash_hiprtc_is_absent(fake):
-    fake.architectures = ("gfx9999", "gfx1100")
+    fake.architectures = ("gfx9999", "gfx1100", "gfx1100:xnack+")
     assert listed() == ["hip:1"]
     with pytest.raises(sk.Refusal, match="does not compile for 'gfx9999'"):
         scaled("hip")

@@ -15,6 +15,7 @@ from surak_models import ptx
 _INVALID = "INVALID_VALUE"
 _BLOCK, _BLOCK_THREADS, _SHARED_UNASKED = (1024, 1024, 64), 1024, 48 << 10
 _PARAMETER_BYTES = 4096
+_NEWER_THAN_ANY = 99000
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class _Thread(threading.local):
 
 
 class Driver(Fake):
-    def __init__(self, *gpus, version=13050):
+    def __init__(self, *gpus, version=_NEWER_THAN_ANY):
         super().__init__()
         self.gpus, self.version = gpus, version
         self.thread = _Thread()

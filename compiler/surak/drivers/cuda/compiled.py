@@ -18,8 +18,8 @@ from surak.targets.gpu import Code
 __all__ = ["count", "device"]
 
 _OLDER_NVRTC = (
-    "Use the device `cuda`, which needs no NVRTC, or install an older one: "
-    "`pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12`."
+    "Use the device `cuda`, which needs no NVRTC, or an older one: `pip uninstall "
+    "nvidia-cuda-nvrtc && pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12`."
 )
 
 

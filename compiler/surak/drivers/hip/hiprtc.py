@@ -2,8 +2,7 @@
 
 import ctypes
 import functools
-import re
-from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
 from surak.drivers.gpu.compiling import Rejected
@@ -33,32 +32,20 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "hiprtcGetCode": (c_void_p, c_char_p),
     "hiprtcDestroyProgram": (POINTER(c_void_p),),
 }
-_ARCHITECTURE = re.compile(r"(gfx[\w-]+)(:sramecc[+-])?(:xnack[+-])?")
+_TRIPLE = "amdgcn-amd-amdhsa-"
 
 
 def version() -> tuple[int, ...]:
     return rocm.version()
 
 
-@functools.cache
-def architectures() -> list[str]:
-    """Each chip that it compiles for, as the code object manager beneath it names them."""
-    manager = rocm.library("amd_comgr", 3, 2)
-    count, name = c_size_t(), c_char_p()
-    manager.amd_comgr_get_isa_count(byref(count))
-    names = []
-    for index in range(count.value):
-        manager.amd_comgr_get_isa_name(c_size_t(index), byref(name))
-        names.append((name.value or b"").decode().rpartition("--")[2])
-    return names
-
-
 def check_architecture(architecture: str) -> None:
-    """Given one that it does not know, hiprtc ends the process."""
-    parts = _ARCHITECTURE.fullmatch(architecture)
-    if parts is None or parts[1] not in architectures():
+    """Given a chip that it does not know, or a feature that the chip lacks, hiprtc crashes."""
+    manager, metadata = rocm.library("amd_comgr", 3, 2), c_uint64()
+    if manager.amd_comgr_get_isa_metadata(f"{_TRIPLE}-{architecture}".encode(), byref(metadata)):
         cause = f"ROCm {'.'.join(map(str, version()))} does not compile for {architecture!r}"
         raise Refusal(cause, calling_line(), "Install a ROCm that supports this GPU.")
+    manager.amd_comgr_destroy_metadata(metadata)
 
 
 def to_code_object(source: str, architecture: str) -> bytes:
