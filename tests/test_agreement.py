@@ -7,6 +7,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import breadth
 import surak as sk
 from surak.ir.ops import ATOMICS, LIBRARY, OPS, SUBGROUP
 
@@ -189,19 +190,19 @@ def test_every_operation(load, part):
     every_name(load, np.random.default_rng(part), NAMES[part::3])
 
 
-@examples(3)
+@examples(breadth.count(1, campaign=3))
 @given(GENERATORS)
 def test_statements(load, rng):
     statements(load, rng)
 
 
-@examples(6)
+@examples(breadth.count(3, campaign=6))
 @given(GENERATORS)
 def test_trapping(load, rng):
     statements(load, rng, "trap", 2)
 
 
-@pytest.mark.parametrize("t", ["i32", "u32", "i64", "u64"])
+@pytest.mark.parametrize("t", breadth.part(["i32", "u32", "i64", "u64"], "i32", "u64"))
 def test_integer_atomics(load, t):
     """Each on a thread's own element, with its result, and those that commute on shared ones."""
     rng, lines = np.random.default_rng(0), []

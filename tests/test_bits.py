@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 INTEGERS = {f"{k}{8 * n}": np.dtype(f"{k}{n}") for k in "iu" for n in (1, 2, 4, 8)}
@@ -29,7 +30,7 @@ def expected(pairs, dtype):
     return [[f(int(a), int(b), 8 * dtype.itemsize) for a, b in pairs] for f in MODELS.values()]
 
 
-@pytest.mark.parametrize("type_", INTEGERS)
+@pytest.mark.parametrize("type_", breadth.part(INTEGERS, "i8", "u32", "i64"))
 def test_counts_and_high_products(load, device, type_):
     dtype, values = INTEGERS[type_], edges(INTEGERS[type_])
     constants = list(zip(values[::2].tolist(), values[::-2].tolist(), strict=True))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import breadth
 import surak as sk
 
 HEAD = """
@@ -252,7 +253,7 @@ def test_the_unmutated_kernel_compiles(load):
     assert load(kernel_source(SEED_BODY)).k.emit("ir")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", breadth.part(range(4), 0, 1))
 def test_mutated_source_compiles_or_is_reported(load, seed):
     refused = 0
     for body in mutants(seed, 75):

@@ -1,6 +1,7 @@
 """Generated kernels against the model, and the parts that make, compare and shrink them."""
 
 import dataclasses
+import itertools
 import math
 import runpy
 from functools import cache
@@ -9,6 +10,7 @@ import hypothesis
 import numpy as np
 import pytest
 
+import breadth
 from surak_conformance.kernels import coverage
 from surak_conformance.kernels.build import literal, operation
 from surak_conformance.kernels.compare import disagreement, expectation, load
@@ -22,7 +24,7 @@ from surak_models.kernels.execute import execute
 from surak_models.kernels.findings import Malformed
 from surak_models.kernels.tree import Assign, Build, Element
 
-SEEDS = range(240)
+SEEDS = range(breadth.count(140, campaign=240))
 INTERP = OnDevice("interp")
 
 
@@ -38,14 +40,15 @@ def check(case, run, device, folder):
     assert found is None, f"{found}\n{source}\n{case.launch}"
 
 
-@pytest.mark.parametrize("seed", SEEDS[:48])
+@pytest.mark.parametrize("seed", breadth.part(SEEDS[:48], *SEEDS[:16]))
 def test_a_generated_kernel_agrees_with_the_model(device, tmp_path, seed):
     check(*judged(seed), device, tmp_path)
 
 
 @pytest.mark.parametrize("size", [1, 4, 64])
 def test_the_model_follows_the_size_of_a_subgroup(tmp_path, size):
-    cases = [case for case, _ in map(judged, SEEDS) if "subgroup_" in kernel_source(case)][:12]
+    using = (case for case, _ in map(judged, SEEDS) if "subgroup_" in kernel_source(case))
+    cases = list(itertools.islice(using, 12))[-breadth.count(4, campaign=12) :]
     assert any(execute(case, size).stores != execute(case).stores for case in cases)
     for case in cases:
         check(case, execute(case, size), f"interp:subgroup={size}", tmp_path)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import breadth
 import surak as sk
 from surak_conformance.toolchain import c_compiler
 
@@ -186,7 +187,7 @@ def k(a: Array[T], b: Array[T], out: Array2[T], one: T, zero: i32):
     assert results[0] == results[1]
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=breadth.count(3, campaign=6), phases=[Phase.generate])
 @given(SHAPES, st.integers(0, 999))
 def test_kernels_copy_and_update_any_type(load, shape, seed):
     copies_and_updates(load, shape, seed)

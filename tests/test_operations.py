@@ -1,6 +1,7 @@
 """Each operator, cast and atomic as a kernel spells it, bit for bit against the model.
 
 The compiler treats an element, a scalar argument and a literal differently, so each is tried.
+A default run gives each form a few types; conformance/test_operation_table tries every row on all.
 """
 
 import itertools
@@ -10,6 +11,7 @@ import random
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak.ir import ops
 from surak_conformance.edges import boundaries, edges
@@ -97,7 +99,10 @@ class Table:
         parameters = [f"all_{x.name}: Array[{x.type}]" for x in self.varying]
         parameters += [f"{x.name}: {x.type}" for x in self.uniform]
         parameters += [f"out_{t}: Array2[{t}]" for t in self.rows]
-        lines = [f"def table({', '.join(parameters)}):", "i = sk.global_idx.x"]
+        lines = [f"def table({', '.join(parameters)}):"]
+        # A bounds check for each row would take LLVM longer than the rows themselves.
+        lines += [f"assert out_{t}.shape[0] == {len(rows)}" for t, rows in self.rows.items()]
+        lines += ["i = sk.global_idx.x"]
         lines += [f"{x.name} = all_{x.name}[i]" for x in self.varying]
         for t, rows in self.rows.items():
             lines += [f"out_{t}[{row}, i] = {text(x)}" for row, x in enumerate(rows)]
@@ -140,7 +145,7 @@ def random_pairs(t, count):
     return [(random_value(rng, t), random_value(rng, t)) for _ in range(count)]
 
 
-@pytest.mark.parametrize("t", TYPES)
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i64", "u8", "f32", "bool"))
 def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
     a, s = Name(t, "a"), Name(t, "s")
     rows = [binary(name, *both) for name in binary_names(t) for both in ((a, s), (s, a))]
@@ -149,7 +154,7 @@ def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
         table.check(singles(edges(t)), (value,))
 
 
-@pytest.mark.parametrize("t", TYPES)
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i8", "u32", "f64", "bool"))
 def test_binary_operations_on_scalars(device, load, t):
     r, s = Name(t, "r"), Name(t, "s")
     table = Table(load, [binary(name, r, s) for name in binary_names(t)], uniform=(r, s))
@@ -169,14 +174,14 @@ def special_literals(name, t):
     return (0, 1, -1, 8, low, high)
 
 
-@pytest.mark.parametrize("t", NUMBERS)
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i32", "u64", "f32"))
 def test_binary_operations_with_a_literal_on_the_right(device, load, t):
     a = Name(t, "a")
     rows = [binary(n, a, literal(t, x)) for n in binary_names(t) for x in special_literals(n, t)]
     Table(load, rows, varying=(a,)).check(singles(edges(t)) + [p[:1] for p in random_pairs(t, 20)])
 
 
-@pytest.mark.parametrize("t", NUMBERS)
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i16", "u32", "f64"))
 def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     b = Name(t, "b")
     values = (0.0, -0.0, 1.0, math.nan) if t in FLOATS else (0, 1, -1, SCALARS[t].lowest or 100)
@@ -184,7 +189,7 @@ def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     Table(load, rows, varying=(b,)).check(singles(edges(t)))
 
 
-@pytest.mark.parametrize("t", NUMBERS)
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i64", "u16", "f32"))
 def test_operations_on_literals_alone(device, load, t):
     rng = random.Random(0)
     rows = [
@@ -196,13 +201,13 @@ def test_operations_on_literals_alone(device, load, t):
     Table(load, rows).check()
 
 
-@pytest.mark.parametrize("t", TYPES)
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i32", "u64", "f32", "bool"))
 def test_unary_operations_and_casts_on_elements(device, load, t):
     a = Name(t, "a")
     Table(load, of_one_operand(a), varying=(a,)).check(singles(boundaries(t)))
 
 
-@pytest.mark.parametrize("t", TYPES)
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i8", "u32", "f64", "bool"))
 def test_unary_operations_and_casts_on_scalars(device, load, t):
     s = Name(t, "s")
     table = Table(load, of_one_operand(s), uniform=(s,))
@@ -238,7 +243,7 @@ def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
     Table(load, rows, varying=(a, b, c)).check(triples + cancelling + ties)
 
 
-@pytest.mark.parametrize("t", TYPES)
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i16", "u32", "f32"))
 def test_mixed_types_meet_in_the_least_that_holds_both(device, load, t):
     a = Name(t, "a")
     others = [Name(u, f"b_{u}") for u in TYPES if u != t and common(t, u)]
@@ -278,7 +283,7 @@ def chosen_operation(load, t, names, options=""):
     return launch
 
 
-@pytest.mark.parametrize("t", INTEGERS)
+@pytest.mark.parametrize("t", breadth.part(INTEGERS, "i8", "i32", "u64"))
 def test_a_zero_divisor_faults_only_in_a_thread_that_divides(device, load, t):
     launch = chosen_operation(load, t, ("//", "%"))
     for name, result in (("//", 3), ("%", 1)):
@@ -300,7 +305,7 @@ def trapping_results(t):
         yield case, operations.apply(*given), operations.faults(*given, trap=True)
 
 
-@pytest.mark.parametrize("t", SIGNED)
+@pytest.mark.parametrize("t", breadth.part(SIGNED, "i8", "i64"))
 def test_trap_faults_exactly_when_a_signed_result_does_not_fit(device, load, t):
     launch = chosen_operation(load, t, TRAPPING, ', overflow="trap"')
     results = list(trapping_results(t))
@@ -313,14 +318,14 @@ def test_trap_faults_exactly_when_a_signed_result_does_not_fit(device, load, t):
             pytest.fail(f"no fault for {key}")
 
 
-@pytest.mark.parametrize("t", UNSIGNED)
+@pytest.mark.parametrize("t", breadth.part(UNSIGNED, "u32"))
 def test_trap_leaves_unsigned_results_wrapping(device, load, t):
     launch = chosen_operation(load, t, TRAPPING, ', overflow="trap"')
     results = {key: x for key, x, _ in trapping_results(t)}
     assert launch(list(results)) == list(results.values())
 
 
-@pytest.mark.parametrize("t", SIGNED)
+@pytest.mark.parametrize("t", breadth.part(SIGNED, "i16", "i32"))
 @pytest.mark.parametrize("form", ["s + 1", "-s - 2", "s * 2", "a[0] + s"])
 def test_trap_faults_on_a_result_that_nothing_uses(device, load, t, form):
     module = load(f"""
@@ -358,7 +363,7 @@ def after_atomic(name, t, old, value):
     return operations.atomic(name, t, old, *operands)
 
 
-@pytest.mark.parametrize("t", ATOMICS)
+@pytest.mark.parametrize("t", breadth.part(ATOMICS, "u32", "i64", "f64"))
 def test_atomics_on_separate_shared_elements(device, load, t):
     starts, values = zip(*pairs(t), strict=True)
     side = len(edges(t))
@@ -373,7 +378,7 @@ def test_atomics_on_separate_shared_elements(device, load, t):
 
 @pytest.mark.parametrize("cell", ["0", "i // 50"])
 @pytest.mark.parametrize("space", ["global", "shared"])
-@pytest.mark.parametrize("t", ATOMICS)
+@pytest.mark.parametrize("t", breadth.part(ATOMICS, "i32", "u64", "f32"))
 def test_atomics_on_one_element_lose_no_update(device, load, t, space, cell):
     threads = 37
     values = [nearest(t, 5 + i % 11) for i in range(threads)]

@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 TYPES = """
@@ -152,7 +153,7 @@ def test_values(load, body, monkeypatch):
         assert launch(module) == [VALUES[body](n) for n in range(N)]
 
 
-@pytest.mark.parametrize("t", ["i8", "u16", "u32", "i64", "u64"])
+@pytest.mark.parametrize("t", breadth.part(["i8", "u16", "u32", "i64", "u64"], "i8", "u64"))
 def test_a_whole_record_takes_an_index_of_any_integer_type(load, device, t):
     body = f"j = {t}(n)\nb = a[j]\na[j + 0].m[j % 2][0] = b.p\nout[n] = code(a[j].m[j % 2][0])"
     assert launch(program(load, body)) == [100 * n + 1 for n in range(N)]

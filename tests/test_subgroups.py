@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak.ir.ops import SUBGROUP
 
@@ -146,12 +147,14 @@ VOTES = ("any", "all", "ballot")
 IDS = ("subgroup_size", "subgroup_id", "lane_id")
 
 
-@pytest.mark.parametrize("block", BLOCKS, ids=str)
+@pytest.mark.parametrize("block", breadth.part(BLOCKS, 1, 32, 33, (3, 4, 5)), ids=str)
 def test_every_operation_in_every_block(load, block):
     sweep(load, "i32", [block])
 
 
-@pytest.mark.parametrize("type_", [t for t in NUMBERS if t != "i32"])
+@pytest.mark.parametrize(
+    "type_", breadth.part([t for t in NUMBERS if t != "i32"], "i8", "u64", "f64")
+)
 def test_every_operation_on_every_type(load, type_):
     sweep(load, type_, [(7, 7)])
 
@@ -167,7 +170,9 @@ def test_every_type_in_every_block(load, type_, options):
     sweep(load, type_, [*BLOCKS, 1024, (1, 40), (1, 1, 33), (48, 3)], options)
 
 
-@pytest.mark.parametrize("type_", ["i8", "u8", "i32", "u32", "i64", "u64"])
+@pytest.mark.parametrize(
+    "type_", breadth.part(["i8", "u8", "i32", "u32", "i64", "u64"], "i8", "u32", "i64")
+)
 def test_shuffle_operands_are_not_wrapped(load, type_):
     dtype = NUMBERS[type_]
     info = np.iinfo(dtype)
@@ -301,7 +306,7 @@ def k(a: Array[i32], out: Array2[i32]):
 """
 
 
-@pytest.mark.parametrize("block", [100, (5, 7), (40, 3)], ids=str)
+@pytest.mark.parametrize("block", breadth.part([100, (5, 7), (40, 3)], (40, 3)), ids=str)
 def test_in_loops_helpers_and_between_barriers(load, block):
     k, n = load(PLACE + CONTROL).k, threads(block)
     a = np.random.default_rng(2).integers(0, 70, 3 * n, np.int32)

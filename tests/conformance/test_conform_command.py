@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+import breadth
 from surak import cli
 from surak_conformance.kernels import campaign, report
 from surak_conformance.kernels.runners import OnDevice
@@ -32,10 +33,11 @@ def conform(capsys, *arguments):
 
 def test_a_run_that_holds_reports_its_coverage_and_leaves_nothing(here, monkeypatch, capsys):
     monkeypatch.setenv("SURAK_CACHE_DIR", str(here / "cache"))
-    status, out, _ = conform(capsys, "--count", "5", "--seed", "1", "--jobs", "2", "--json")
+    count = breadth.count(2, campaign=5)
+    status, out, _ = conform(capsys, "--count", str(count), "--seed", "1", "--jobs", "2", "--json")
     result = json.loads(out)
     assert (status, result["version"], result["failures"]) == (0, 1, [])
-    assert (result["kernels"], result["seed"], result["devices"]) == (5, 1, ["interp", "cpu"])
+    assert (result["kernels"], result["seed"], result["devices"]) == (count, 1, ["interp", "cpu"])
     operations = result["coverage"]["operations"]
     assert operations["covered"] and "u16" in operations["missing"]["mulhi"]
     assert "exp" in result["coverage"]["maths library"]["missing"]

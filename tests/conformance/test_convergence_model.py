@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 
+import breadth
 from surak_conformance import convergence
 from surak_conformance.convergence import START, Verdicts, blocks, check
 from surak_conformance.convergence_programs import Program, programs, random_program, small_programs
@@ -186,9 +187,10 @@ WEAKENINGS = {
         "equal_traces",
     ),
 }
+ONE_FOR_EACH_RULE = {(row[0], row[3]): forgotten for forgotten, row in reversed(WEAKENINGS.items())}
 
 
-@pytest.mark.parametrize("forgotten", WEAKENINGS)
+@pytest.mark.parametrize("forgotten", breadth.part(WEAKENINGS, *ONE_FOR_EACH_RULE.values()))
 def test_a_weakened_rule_refutes_a_theorem(forgotten, monkeypatch):
     name, old, new, theorem = WEAKENINGS[forgotten]
     rule = inspect.unwrap(getattr(analysis, name))

@@ -13,6 +13,7 @@ from collections import Counter
 
 import pytest
 
+import breadth
 from surak import cli
 from surak_conformance.kernels import campaign as ordinary
 from surak_conformance.kernels.runners import OnDevice
@@ -80,7 +81,8 @@ def test_proofs_that_later_launches_are_given(tmp_path):
 
 
 def test_proofs_for_all_launches_and_on_cpu(tmp_path):
-    counts = agree(itertools.islice(seeds(arrays.owners, None), 6), tmp_path, ALL, DEVICE)
+    numbers = itertools.islice(seeds(arrays.owners, None), breadth.count(5, campaign=6))
+    counts = agree(numbers, tmp_path, ALL, DEVICE)
     assert counts[ALL, "bounds", "proved", truth.HELD] and counts[DEVICE, "ran"]
 
 
