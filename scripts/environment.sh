@@ -14,8 +14,19 @@ find_python() {
     return 1
 }
 
+# Of the `dev` extra's modules most are never imported, so pip is not asked to compile them. These
+# are compiled here, since the ledger's processes write no bytecode.
+compile_what_is_used() {
+    local modules="numpy, llvmlite.binding, z3, rich.console, mpmath"
+    modules+=", pytest, hypothesis.strategies, crosshair.core_and_libs"
+    PYTHONDONTWRITEBYTECODE= "$root/.venv/bin/python" -P -c "import $modules"
+}
+
 prepare() {
-    local extras="${1:-}" python stamp wanted
+    local extras="${1:-}" bytecode=--compile python stamp wanted
+    if [[ $extras == dev ]]; then
+        bytecode=--no-compile
+    fi
     stamp="$root/.venv/surak-installed-${extras:-base}"
     wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
     if [[ -x $root/.venv/bin/python && "$(cat "$stamp" 2>/dev/null)" == "$wanted" ]]; then
@@ -27,7 +38,10 @@ prepare() {
         "$python" -m venv --clear "$root/.venv"
     fi
     (cd "$root" && .venv/bin/python -m pip install --quiet --disable-pip-version-check \
-        --constraint constraints.txt --editable ".${extras:+[$extras]}" >&2)
+        "$bytecode" --constraint constraints.txt --editable ".${extras:+[$extras]}" >&2)
+    if [[ $bytecode == --no-compile ]]; then
+        compile_what_is_used
+    fi
     echo "$wanted" >"$stamp"
 }
 
