@@ -58,6 +58,8 @@ def _masked(d: Domain, a: Value, mask: int) -> Value:
 
 def _count(d: Domain, t: Type, count: Value) -> Value:
     """A shift's count, which is always a u32, in the width of what is shifted."""
+    if t.bits == 32:
+        return count
     if t.bits < 32:
         count = minimum(d, U32, count, d.constant(U32, t.bits))
     return d.resize(U32, count, t)
@@ -197,9 +199,10 @@ def _field_rows() -> Iterator[Row]:
         for side in "lr":
             meaning = partial(_funnel, side == "l", mode)
             yield Row(f"shf.{side}.{mode}.b32", meaning, B32, (B32,), (B32, B32, U32))
-        yield uniform(f"bmsk.{mode}", partial(_bmsk, mode), B32, 2, version=(7, 6))
+        yield Row(f"bmsk.{mode}.b32", partial(_bmsk, mode), B32, (U32,), (U32, U32), version=(7, 6))
         for t in (U32, S32):
-            yield uniform(f"szext.{mode}", partial(_szext, mode), t, 2, version=(7, 6))
+            meaning = partial(_szext, mode)
+            yield Row(f"szext.{mode}.{t}", meaning, t, (t,), (t, U32), version=(7, 6))
     yield uniform("prmt", _prmt, B32, 3)
     yield uniform("lop3", _lop3, B32, 4)
 

@@ -44,16 +44,12 @@ def _saturating(meaning: Callable[..., Value], d: Domain, t: Type, a: Value, b: 
     return saturate(d, S64, meaning(d, S64, d.resize(t, a, S64), d.resize(t, b, S64)), t)
 
 
-def _double(t: Type) -> Type:
-    return sized(t.kind, 2 * t.bits)
-
-
 def _mul_lo(d: Domain, t: Type, a: Value, b: Value) -> Value:
     return d.mul(t, a, b)
 
 
 def _mul_wide(d: Domain, t: Type, a: Value, b: Value) -> Value:
-    wide = _double(t)
+    wide = sized(t.kind, 2 * t.bits)
     return d.mul(wide, d.resize(t, a, wide), d.resize(t, b, wide))
 
 
@@ -154,7 +150,8 @@ def rows() -> Iterator[Row]:
     for t in INTEGERS:
         for name, meaning in binary.items():
             yield uniform(name, meaning, t, 2)
-        products = [("lo", _mul_lo, t), ("hi", _mul_hi, t), ("wide", _mul_wide, _double(t))]
+        wide = sized(t.kind, 2 * t.bits)
+        products = [("lo", _mul_lo, t), ("hi", _mul_hi, t), ("wide", _mul_wide, wide)]
         for half, product, total in products[: 2 if t.bits == 64 else 3]:
             yield Row(f"mul.{half}.{t}", product, t, (total,), (t, t))
             yield Row(f"mad.{half}.{t}", partial(_mad, product, total), t, (total,), (t, t, total))

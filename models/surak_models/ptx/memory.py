@@ -43,13 +43,13 @@ def locate(regions: Regions, space: str, address: int, size: int) -> tuple[bytea
     region = regions.get(address >> (GLOBAL_SHIFT if space == "global" else SHORT_SHIFT))
     if region is None:
         raise AccessError(f"out of bounds: no {space} memory is near {address:#x}")
-    offset = address - region.start
-    if not 0 <= offset <= len(region.data) - size or size < 0:
+    start, data = region
+    offset = address - start
+    if not 0 <= offset <= len(data) - size or size < 0:
         raise AccessError(
-            f"out of bounds: {size} bytes at offset {offset} "
-            f"in {len(region.data)} bytes of {space} memory"
+            f"out of bounds: {size} bytes at offset {offset} in {len(data)} bytes of {space} memory"
         )
-    return region.data, offset
+    return data, offset
 
 
 class Memory:

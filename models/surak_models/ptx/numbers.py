@@ -3,11 +3,11 @@
 import math
 import operator
 from collections.abc import Callable
-from fractions import Fraction
+from functools import cache
 
 from surak_models.ptx import ieee
 from surak_models.ptx.domain import Value
-from surak_models.ptx.ieee import encode, number
+from surak_models.ptx.ieee import encode, number, numbers
 from surak_models.ptx.types import PRED, Type
 
 WINDOWS = {"shared": 0x180_8000_0000, "local": 0x280_8000_0000, "const": 0x380_8000_0000}
@@ -34,6 +34,11 @@ def junk(size: int) -> bytearray:
     return bytearray((_JUNK * (size // len(_JUNK) + 1))[:size])
 
 
+@cache
+def _junk_bits(size: int) -> int:
+    return int.from_bytes(junk(size), "little")
+
+
 def integer(t: Type, a: int) -> int:
     """The number that the bits stand for."""
     return (a ^ t.top) - t.top if t.signed else a
@@ -47,7 +52,7 @@ class Numbers:
         return a if condition else b
 
     def unspecified(self, t: Type) -> Value:
-        return True if t is PRED else int.from_bytes(junk(t.size), "little")
+        return True if t is PRED else _junk_bits(t.size)
 
     def window(self, space: str) -> Value:
         return WINDOWS[space]
@@ -112,7 +117,7 @@ class Numbers:
         return high << t.bits | low
 
     def rounded(self, name: str, mode: str, t: Type, *operands: Value) -> Value:
-        floats = [number(t, x) for x in operands]
+        floats = numbers(t, operands)
         if name == "fma":
             return ieee.fused(mode, t, *floats)
         if mode != "rn":
@@ -121,7 +126,7 @@ class Numbers:
         return encode(t, _NEAREST[name](*floats))
 
     def compare(self, name: str, t: Type, a: Value, b: Value) -> Value:
-        return _ORDERS[name](number(t, a), number(t, b))
+        return _ORDERS[name](*numbers(t, (a, b)))
 
     def nan(self, t: Type) -> Value:
         return ieee.NANS[t.bits]
@@ -147,7 +152,7 @@ class Numbers:
         is_double = t.is_float or abs(x) < 1 << 53
         if (mode == "rn" and is_double) or not x or not math.isfinite(x):
             return encode(target, float(x))
-        return ieee.round_exact(mode, target, Fraction(x))
+        return ieee.round_ratio(mode, target, *x.as_integer_ratio())
 
     def to_integer(self, t: Type, a: Value, target: Type) -> Value:
         x = number(t, a)

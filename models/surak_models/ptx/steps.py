@@ -8,7 +8,7 @@ from surak_models.ptx import collective
 from surak_models.ptx.errors import AccessError
 from surak_models.ptx.numbers import NUMBERS
 from surak_models.ptx.program import Immediate, Instruction, Negated, Operand, Register
-from surak_models.ptx.table import bind, widened
+from surak_models.ptx.table import meaning_of, widened
 
 Frame: TypeAlias = list[Any]
 Step: TypeAlias = Callable[[Frame], None]
@@ -56,25 +56,27 @@ def step_of(layout: Layout, instruction: Instruction) -> Step:
 
 
 def _compute(layout: Layout, instruction: Instruction) -> Step:
-    meaning = bind(NUMBERS, instruction)
+    meaning, t = meaning_of(instruction)
     reads = [layout.slot(x) for x in instruction.operands]
     writes = [layout.slot(x) for x in instruction.results]
     result, (a, b, c, *_) = writes[0], (*reads, SINK, SINK)
 
     def unary(frame: Frame) -> None:
-        frame[result] = meaning(frame[a])
+        frame[result] = meaning(NUMBERS, t, frame[a])
 
     def binary(frame: Frame) -> None:
-        frame[result] = meaning(frame[a], frame[b])
+        frame[result] = meaning(NUMBERS, t, frame[a], frame[b])
 
     def ternary(frame: Frame) -> None:
-        frame[result] = meaning(frame[a], frame[b], frame[c])
+        frame[result] = meaning(NUMBERS, t, frame[a], frame[b], frame[c])
 
     def longer(frame: Frame) -> None:
-        frame[result] = meaning(*[frame[x] for x in reads])
+        frame[result] = meaning(NUMBERS, t, *[frame[x] for x in reads])
 
     def several(frame: Frame) -> None:
-        for slot, value in zip(writes, meaning(*[frame[x] for x in reads]), strict=True):
+        for slot, value in zip(
+            writes, meaning(NUMBERS, t, *[frame[x] for x in reads]), strict=True
+        ):
             frame[slot] = value
 
     return several if len(writes) > 1 else (unary, binary, ternary, longer)[min(len(reads), 4) - 1]
@@ -105,27 +107,32 @@ def _load(layout: Layout, instruction: Instruction) -> Step:
     writes = [layout.slot(x) for x in results]
     first = writes[0]
 
-    def scalar(frame: Frame) -> None:
+    def plain(frame: Frame) -> None:
         data, offset, _ = reach(frame)
-        frame[first] = widened(NUMBERS, results[0], t, form.unpack_from(data, offset)[0])
+        (frame[first],) = form.unpack_from(data, offset)
 
-    def vector(frame: Frame) -> None:
+    def general(frame: Frame) -> None:
         data, offset, _ = reach(frame)
         for slot, result, x in zip(writes, results, form.unpack_from(data, offset), strict=True):
             frame[slot] = widened(NUMBERS, result, t, x)
 
-    return vector if len(writes) > 1 else scalar
+    return plain if [x.type.bits if x else 0 for x in results] == [t.bits] else general
 
 
 def _store(layout: Layout, instruction: Instruction) -> Step:
     reads, mask = [layout.slot(x) for x in instruction.operands], instruction.type.mask
     reach, form = _access(layout, instruction, len(reads), "write")
+    first = reads[0]
 
-    def store(frame: Frame) -> None:
+    def scalar(frame: Frame) -> None:
+        data, offset, _ = reach(frame)
+        form.pack_into(data, offset, frame[first] & mask)
+
+    def vector(frame: Frame) -> None:
         data, offset, _ = reach(frame)
         form.pack_into(data, offset, *[frame[x] & mask for x in reads])
 
-    return store
+    return vector if len(reads) > 1 else scalar
 
 
 def _atomic(layout: Layout, instruction: Instruction) -> Step:

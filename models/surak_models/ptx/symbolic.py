@@ -26,7 +26,7 @@ from surak_models.ptx.program import (
     Special,
     Variable,
 )
-from surak_models.ptx.table import bind, narrowed, widened
+from surak_models.ptx.table import meaning_of, narrowed, widened
 from surak_models.ptx.terms import Exact, Uninterpreted
 from surak_models.ptx.types import PRED, U32, U64
 
@@ -216,7 +216,8 @@ class Executor:
     def _results(self, state: State, i: Instruction, when: Value) -> Sequence[Value]:
         d, hooks, values = self.domain, self.hooks, [self.read(state, x) for x in i.operands]
         if i.kind == "compute":
-            result = bind(d, i)(*values)
+            meaning, t = meaning_of(i)
+            result = meaning(d, t, *values)
             return list(result) if len(i.results) > 1 else [result]
         if i.kind == "call":
             return hooks.call(i, when, values)

@@ -1,7 +1,6 @@
 """Every instruction that only computes, and how operands and results meet their registers."""
 
 from collections.abc import Callable
-from functools import partial
 
 from surak_models.ptx import bits, comparisons, floats, integers
 from surak_models.ptx.domain import Domain, Row, Value
@@ -33,22 +32,22 @@ def widened(d: Domain, register: Register | None, t: Type, value: Value) -> Valu
     return d.resize(t, value, register.type)
 
 
-def bind(d: Domain, instruction: Instruction) -> Callable[..., Value]:
-    """The function from what is in an instruction's operands to what goes in its results."""
+def meaning_of(instruction: Instruction) -> tuple[Callable[..., Value], Type]:
+    """Its row's meaning and type, fitted to what its registers hold."""
     row = instruction.row
     assert row is not None
-    meaning = partial(row.meaning, d, row.type)
+    meaning = row.meaning
     reads = list(zip(instruction.operands, row.operands, strict=True))
     writes = list(zip(instruction.results, row.results, strict=True))
-    if all(
-        x is None or (x.type.bits == t.bits and type(x) is not Negated) for x, t in reads + writes
-    ):
-        return meaning
+    used = [(operand, t) for operand, t in reads + writes if operand]
+    if all(x.type.bits == t.bits and type(x) is not Negated for x, t in used):
+        return meaning, row.type
 
-    def fitted(*values: Value) -> Value:
-        result = meaning(*[narrowed(d, *read, x) for read, x in zip(reads, values, strict=True)])
+    def fitted(d: Domain, t: Type, *values: Value) -> Value:
+        taken = [narrowed(d, *read, x) for read, x in zip(reads, values, strict=True)]
+        result = meaning(d, t, *taken)
         if len(writes) == 1:
             return widened(d, *writes[0], result)
         return tuple(widened(d, *write, x) for write, x in zip(writes, result, strict=True))
 
-    return fitted
+    return fitted, row.type

@@ -6,6 +6,8 @@ from functools import cache
 class Type(str):
     """A type is its name without the dot, such as `u32`. Its kind is b, u, s, f or pred."""
 
+    __slots__ = ("bits", "highest", "is_float", "kind", "lowest", "mask", "signed", "size", "top")
+
     def __init__(self, name: str) -> None:
         self.kind = name.rstrip("0123456789")
         self.bits = int(name[len(self.kind) :] or 1)
