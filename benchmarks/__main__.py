@@ -1,4 +1,4 @@
-"""Time Surak beside its peers, or judge its prover.
+"""Time Surak beside its peers, judge its prover, or compare its GPU code with hand-written CUDA C.
 
 Exit 0: no row failed; 1: a row failed, or a verdict is wrong; 2: bad usage.
 """
@@ -13,6 +13,9 @@ import numpy as np
 import surak as sk
 from benchmarks import machine, report, timing
 from benchmarks.contenders import Failure
+from benchmarks.gpu import code as gpu_code
+from benchmarks.gpu import command as gpu_command
+from benchmarks.gpu.twins import TWINS
 from benchmarks.model import Run, Workload
 from benchmarks.verdicts import report as verdicts_report
 from benchmarks.verdicts import survey
@@ -22,11 +25,15 @@ from benchmarks.workloads import WORKLOADS, streaming
 def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
+    is_gpu = options.gpu_code or options.gpu_time
     try:
         known = survey.NAMES if options.verdicts else [workload.name for workload in WORKLOADS]
-        chosen = select(options.names, known)
+        chosen = select(options.names, list(TWINS) if is_gpu else known)
         check_options(options)
-        use_device(options.device)
+        if not is_gpu:
+            use_device(options.device)
+        elif not options.list:
+            compare_with_twins = gpu_command.prepare(options)
     except ValueError as error:
         parser.error(str(error))
     except sk.Error as error:
@@ -34,6 +41,8 @@ def main() -> int:
     if options.list:
         print("\n".join(chosen))
         return 0
+    if is_gpu:
+        return compare_with_twins(chosen)
 
     device = os.environ.get("SURAK_DEVICE") or "cpu"
     run = Run(device, options.rounds, options.small, with_peers=options.only is None)
@@ -61,7 +70,12 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a row's name, or else a part of several names")
-    add("--verdicts", action="store_true", help="judge the prover on kernels of known truth")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--verdicts", action="store_true", help="judge the prover on kernels of known truth")
+    mode("--gpu-code", action="store_true", help="compare our GPU code's size; needs no GPU")
+    mode("--gpu-time", action="store_true", help="compare its speed, on the GPU of --device")
+    add("--sm", type=int, choices=gpu_code.ARCHITECTURES, help="--gpu-code for this one alone")
+    add("--listings", type=Path, metavar="DIR", help="keep --gpu-code's PTX and SASS in DIR")
     add("--list", action="store_true", help="print the rows' names and stop")
     add("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
     add("--markdown", action="store_true", help="print the tables as Markdown")
@@ -87,6 +101,8 @@ def check_options(options: argparse.Namespace) -> None:
         raise ValueError("--rounds must be at least 1")
     if options.verdicts and (options.small or options.only):
         raise ValueError("--verdicts has one size and no peers, so it takes no --small or --only")
+    if (options.sm or options.listings) and not options.gpu_code:
+        raise ValueError("--sm and --listings are only for --gpu-code")
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         raise ValueError(f"cannot write {options.json}")
 

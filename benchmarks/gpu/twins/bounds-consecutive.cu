@@ -1,0 +1,6 @@
+KERNEL twin(const float *__restrict__ table, const int *__restrict__ keys, float *__restrict__ out,
+            int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        out[i] = table[0] * keys[i];
+}

@@ -1,0 +1,7 @@
+KERNEL twin(const float *__restrict__ a, float *__restrict__ out, int rows, int columns) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (0 < x && x < rows - 1 && 0 < y && y < columns - 1) {
+        int i = x * columns + y;
+        out[i] = 0.2f * (a[i] + a[i - columns] + a[i + columns] + a[i - 1] + a[i + 1]);
+    }
+}
