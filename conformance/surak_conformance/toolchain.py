@@ -138,7 +138,7 @@ def _library_version(module: str) -> str:
         version = importlib.import_module(module).version()
     except (ImportError, Error) as error:
         raise MissingTool(str(error)) from error
-    return version if isinstance(version, str) else ".".join(map(str, version))
+    return ".".join(map(str, version))
 
 
 def _expect(holds: object, otherwise: str) -> None:
