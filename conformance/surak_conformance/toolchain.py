@@ -137,7 +137,7 @@ def _library_version(module: str) -> str:
     try:
         version = importlib.import_module(module).version()
     except (ImportError, Error) as error:
-        raise MissingTool(str(error)) from error
+        raise MissingTool(str(error).splitlines()[0]) from error
     return ".".join(map(str, version))
 
 
