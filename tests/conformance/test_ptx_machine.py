@@ -114,6 +114,7 @@ def test_a_module_describes_itself():
         ("cvta.shared.u64 %rd0, tile; st.u32 [%rd0+4], 6; ld.shared.u32 %r0, [tile+4];", 6),
         ("mov.b64 %rd0, {3, 4}; mov.b64 {_, %r0}, %rd0;", 4),
         ("setp.eq.u32 p|q, i, 0; setp.eq.and.u32 p, i, 0, !q; @p mov.u32 %r0, 5; @!p exit;", 5),
+        (".param .b64 v; st.param.v2.b32 [v], {3, 4}; ld.param.v2.b32 {i, %r0}, [v];", 4),
         ("add.cc.u32 i, -1, 1; addc.u32 %r0, 2, 3;", 6),
         ("mov.u32 i, 1; t: .branchtargets a, b; brx.idx i, t; a: trap; b: mov.u32 %r0, 2;", 2),
         ("st.global.u32 [base], 1; atom.global.add.f32 f, [base], 0.0; ld.u32 %r0, [base];", 0),

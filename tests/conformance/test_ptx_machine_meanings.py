@@ -269,6 +269,14 @@ def test_numbers_give_what_the_manual_says(head, total):
                 assert canonical(t, x) == canonical(t, want), (row.opcode, operands)
 
 
+@pytest.mark.parametrize(("odd", "even"), [(1, 0), (3, 4)])
+def test_a_tie_goes_to_the_even_neighbour(odd, even):
+    f32, f64 = TYPES["f32"], TYPES["f64"]
+    operands = (bits_of(f32, x) for x in (2.0**12, 2.0**12, odd))
+    assert number(f32, ptx.evaluate(NUMBERS, "fma.rn.f32", *operands)) == 2**24 + even
+    assert number(f64, ptx.evaluate(NUMBERS, "cvt.rn.f64.u64", 2**53 + odd)) == 2**53 + even
+
+
 @cache
 def constant(t, bits):
     return Exact().constant(t, bits)
