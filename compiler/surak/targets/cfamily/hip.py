@@ -40,6 +40,10 @@ _SPELLINGS = {
         f"atomic.{name}": f"__hip_atomic_fetch_{name}({{0}}, {{1}}, {_RELAXED_ON_DEVICE})"
         for name in _FETCHING
     },
+    **{
+        f"atomic.add.{name}": f"__hip_atomic_fetch_add(sk_own({{0}}), {{1}}, {_RELAXED_ON_DEVICE})"
+        for name in ("f32", "f64")
+    },
     "atomic.exch": f"__hip_atomic_exchange({{0}}, {{1}}, {_RELAXED_ON_DEVICE})",
     "atomic.cas": "sk_cas({0}, {1}, {2})",
     "barrier": "sk_barrier()",
@@ -81,6 +85,13 @@ _SUPPORT = {
 {_DEVICE} _Float16 sk_narrow(float value) {{
   __asm__("" : "+v"(value));
   return (_Float16)value;
+}}""",
+    "sk_own": f"""
+// If it sees a wave's lanes share an address, LLVM adds their total, which rounds differently.
+template <typename T> {_DEVICE} T* sk_own(T* element) {{
+  int zero = 0;
+  __asm__("" : "+v"(zero));
+  return element + zero;
 }}""",
     "sk_clz": f"""
 template <typename T> {_DEVICE} int sk_clz(T bits) {{

@@ -66,6 +66,8 @@ def _rule_for(expr: ir.Op) -> Rule | None:
         return _ALWAYS[name]
     if source is BOOL or (name == "cast" and expr.type is BOOL):
         return None if name in ("and", "or", "xor", "not") else _on_bools
+    if name == "bitcast" and expr.type is source:
+        return _identity
     if source.is_float:
         return _extreme if name in ("min", "max") else None
     if name == "abs" and not source.is_signed:
