@@ -14,12 +14,13 @@ from benchmarks.contenders import Failure
 from benchmarks.gpu import launches, pairs, sass
 from benchmarks.gpu.twins import TWINS, Twin
 from surak.drivers.cuda import nvrtc
+from surak.drivers.gpu.compiling import Rejected
 from surak.ir.nodes import Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily, ptx
 from surak.targets.ptx import module
 from surak_conformance.emulation import Emulator
-from surak_models.ptx import ParseError, PtxError
+from surak_models.ptx import ParseError, PtxError, parse
 
 ARCHITECTURES = (75, 90, 120)
 AGREES = "agrees"
@@ -51,7 +52,7 @@ def measure(survey: Survey, names: Sequence[str], rounds: int, listings: Path | 
             print(f"compiling {name}", file=sys.stderr)
             try:
                 row = _row(TWINS[name], survey.small)
-            except (Failure, sk.Error, PtxError) as error:
+            except (Failure, sk.Error, Rejected, PtxError) as error:
                 survey.errors[name] = str(error)
                 continue
             row.seconds = _race(_emitters(row, survey.architectures[0]), rounds)
@@ -63,14 +64,14 @@ def measure(survey: Survey, names: Sequence[str], rounds: int, listings: Path | 
 
 def check(twin: Twin) -> str:
     """Runs our PTX and the twin's on the PTX machine. Raises if their results differ."""
+    if twin.tolerance:  # only CUDA's maths has a reason to go beyond the machine
+        try:
+            parse(nvrtc.to_ptx(twin.source, ARCHITECTURES[0]))
+        except ParseError as error:
+            return str(error)
     launch = launches.record(twin.name, small=True)
-    try:
-        with pairs.compared(launch, twin, Emulator("ptx"), Emulator("cuda")):
-            return AGREES
-    except ParseError as error:
-        if not twin.tolerance:  # only CUDA's maths has a reason to go beyond the machine
-            raise
-        return str(error)
+    with pairs.compared(launch, twin, Emulator("ptx"), Emulator("cuda")):
+        return AGREES
 
 
 def _row(twin: Twin, small: bool) -> Row:

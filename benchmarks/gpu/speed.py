@@ -80,22 +80,22 @@ def measure(names: Sequence[str], ours: Backend, theirs: Backend, rounds: int, s
         print(f"running {name}", file=sys.stderr)
         try:
             with pairs.compared(launches.record(name, small), TWINS[name], ours, theirs) as pair:
-                race.rows.append(Row(name, *_samples(pair, 0 if race.emulated else rounds)))
+                race.rows.append(Row(name, *samples(pair, 0 if race.emulated else rounds)))
         except (Failure, sk.Error, Rejected, PtxError) as error:
             race.errors[name] = str(error)
     return race
 
 
-def _samples(pair: Sequence[pairs.Resident], rounds: int) -> list[list[float]]:
-    samples: list[list[float]] = [[] for _ in pair]
+def samples(pair: Sequence[pairs.Resident], rounds: int) -> list[list[float]]:
+    taken: list[list[float]] = [[] for _ in pair]
     for _ in range(rounds):
-        for resident, times in zip(pair, samples, strict=True):
+        for resident, times in zip(pair, taken, strict=True):
             with resident.backend.active():
                 resident.launch()  # so that each finds the caches as it left them itself
                 start = perf_counter()
                 resident.launch()
                 times.append(perf_counter() - start)
-    return samples
+    return taken
 
 
 def as_json(race: Race, machine: dict[str, object]) -> str:

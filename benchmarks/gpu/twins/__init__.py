@@ -3,6 +3,7 @@
 A twin has the kernel's algorithm, block and constants. It tests its id where a grid may overshoot,
 and checks no other index. Where the kernel traps on overflow the twin does too, with no report.
 No kernel here is fastmath, so each twin is compiled with the same float options as our CUDA C.
+One rule differs: the `atomicAdd` of `dot` flushes subnormals, and ours has a path that keeps them.
 """
 
 import re
@@ -22,7 +23,7 @@ _PRELUDE = """\
 #define __trap __builtin_trap
 #endif
 """
-_LOOP = re.compile(r"^( *#pragma unroll\n)?(?= *(for|while) \()", re.MULTILINE)
+_LOOP = re.compile(r"^(?: *#pragma unroll\n)?( *(?:for|while) \()", re.MULTILINE)
 _TILE = barriers.TILES[0]
 
 
@@ -43,7 +44,7 @@ class Twin:
 
     @property
     def rolled_source(self) -> str:
-        return _LOOP.sub("#pragma unroll 1\n", self.source)
+        return _LOOP.sub(r"#pragma unroll 1\n\1", self.source)
 
 
 def _constants(module: ModuleType, names: str) -> dict[str, float]:
