@@ -1,12 +1,14 @@
 """The errors that users see. Each gives the user's line, the cause and a remedy."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from surak.position import NOWHERE, Pos
 
 Mark = tuple[Pos, str]
 """A span to underline, and the words to put beside it."""
+
+RefusalKind = Literal["language", "device", "tool", "measured", "policy", "unimplemented"]
 
 _CALLERS_SHOWN = 8
 
@@ -47,9 +49,22 @@ class VerificationError(Error):
 
 
 class Refusal(Error):
-    """A device or target cannot honour the kernel."""
+    """A device or target cannot honour the kernel. `source` is how that is known."""
 
     __module__ = "surak"
+
+    def __init__(
+        self,
+        cause: str,
+        where: Pos | Sequence[Mark],
+        remedy: str,
+        *,
+        feature: str = "",
+        kind: RefusalKind = "device",
+        source: str = "",
+    ) -> None:
+        super().__init__(cause, where, remedy)
+        self.feature, self.kind, self.source = feature, kind, source
 
 
 class LaunchError(Error):

@@ -5,9 +5,9 @@ The arrays, the launch and the faults go through the same host code as on a real
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from surak.drivers import registry
 from surak.drivers.base import Cached, DeviceInfo
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.program import Gpu
+from surak.features import Answer, Feature, available
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily, ptx
@@ -51,6 +52,12 @@ class Emulator:
 
     def limits(self) -> Limits:
         return self.most
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        return dict.fromkeys(get_args(Feature), available("the PTX machine models it"))
+
+    def driver(self) -> str:
+        return self.info().description
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         if self.target == "ptx":

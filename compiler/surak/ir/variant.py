@@ -21,6 +21,7 @@ class Variant:
     layouts: tuple[Layout, ...]
     same_as: tuple[int, ...]
     proof: Proof = field(default=NO_PROOF, repr=False)  # it shows in the guarded kernel's text
+    capacities: tuple[int, ...] = ()  # of the shared arrays that a launch sizes, if code must know
 
     @classmethod
     def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":

@@ -1,6 +1,6 @@
 """What a GPU's driver provides. `program.Gpu` makes a device of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surak.drivers.base import Cached, DeviceInfo
+from surak.features import Answer, Feature
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets.gpu import Code
@@ -31,6 +32,7 @@ class Limits:
     extent: Dims  # threads
     block_threads: int
     shared_bytes: int
+    buffer_bytes: int = 2**63  # under 2**31 for a target with no pointers, or with few buffers
 
 
 class Backend(Protocol):
@@ -39,6 +41,12 @@ class Backend(Protocol):
     def info(self) -> DeviceInfo: ...
 
     def limits(self) -> Limits: ...
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        """What the driver says of each feature. One that is left out is unknown."""
+
+    def driver(self) -> str:
+        """The chip, and the versions of all that compiles for it. Measurements are kept by this."""
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         """The kernel in this device's language, for this very device."""
@@ -49,7 +57,7 @@ class Backend(Protocol):
     def load(self, code: Code, cached: Cached) -> Function: ...
 
     def upload(self, data: Bytes) -> Buffer:
-        """New device memory that holds a copy."""
+        """New device memory that holds a copy, and reaches to the end of its last u32."""
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
         """Copy the first `len(into)` bytes."""

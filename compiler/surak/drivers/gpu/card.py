@@ -6,16 +6,17 @@ import math
 import weakref
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from surak.drivers.base import Cached, DeviceInfo
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.errors import Refusal
+from surak.features import Answer, Feature, available
 from surak.ir.nodes import Dims
 from surak.position import calling_line
 from surak.targets.gpu import Code
@@ -59,6 +60,12 @@ class Card(ABC):
 
     def limits(self) -> Limits:
         return self._limits
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        return dict.fromkeys(get_args(Feature), available("every chip that Surak accepts has it"))
+
+    def driver(self) -> str:
+        return self._info.description
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Arrays on a device for the length of one launch."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -30,6 +31,27 @@ class Transfers:
         self._backend.download(buffer, _bytes(packed))
         if packed is not elements:
             elements[...] = packed
+
+    def send_all(self, members: Sequence[tuple[int, NDArray[Any]]]) -> Buffer:
+        """Several arrays in one buffer, each at its offset."""
+        arena = _arena(members)
+        for offset, array in members:
+            _within(arena, offset, array)[...] = _whole(array)
+        return self.send(arena)
+
+    def fetch_all(self, buffer: Buffer, members: Sequence[tuple[int, NDArray[Any]]]) -> None:
+        arena = _arena(members)
+        self.fetch(buffer, arena)
+        for offset, array in members:
+            _whole(array)[...] = _within(arena, offset, array)
+
+
+def _arena(members: Sequence[tuple[int, NDArray[Any]]]) -> Bytes:
+    return np.zeros(max(offset + array.nbytes for offset, array in members), np.uint8)
+
+
+def _within(arena: Bytes, offset: int, array: NDArray[Any]) -> NDArray[Any]:
+    return np.ndarray(array.shape, f"V{array.itemsize}", arena, offset)
 
 
 def _whole(array: NDArray[Any]) -> NDArray[Any]:

@@ -5,6 +5,10 @@ from surak.targets.cfamily.dialect import Dialect
 from surak.targets.cfamily.hip import HIP
 from surak.targets.cfamily.module import emit
 
-DIALECTS = {dialect.traits.name: dialect for dialect in (CUDA, HIP)}
+DIALECTS: dict[str, Dialect] = {
+    "cuda": CUDA,
+    "hip": HIP,
+}
+"""As `emit` writes each when it knows of no device."""
 
 __all__ = ["CUDA", "DIALECTS", "HIP", "Dialect", "emit"]

@@ -46,6 +46,18 @@ _PLAIN = {
 
 SPELLINGS = {
     **_PLAIN,
+    "constant.i32": "{0}",
+    "constant.u32": "{0}u",
+    "constant.i64": "{0}ll",
+    "constant.u64": "{0}ull",
+    "constant.f32": "{0}f",
+    "constant.f64": "{0}",
+    "variable": "{T} {0}",
+    "loop": "for (;;) {",
+    "line": "#line {0}{1}",
+    "load": "{0}",
+    "load.bool": "{0} != 0",
+    "store": "{0} = {1}",
     **{f"{name}.relaxed": _PLAIN[name] for name in ("add", "sub", "mul")},
 }
 

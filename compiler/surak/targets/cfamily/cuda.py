@@ -2,7 +2,8 @@
 
 from surak.ir.types import F16, U32
 from surak.targets.cfamily import common
-from surak.targets.cfamily.dialect import Dialect
+from surak.targets.cfamily.dialect import Scope
+from surak.targets.cfamily.pointers import WithPointers
 from surak.targets.gpu import Traits, atomics
 
 _ROUNDED = ("add", "sub", "mul", "div")
@@ -43,15 +44,15 @@ _SPELLINGS = {
     "block_idx": "((int)blockIdx.{0})",
     "block_dim": "((int)blockDim.{0})",
     **{
-        f"atomic.{name}": f"({{T}})atomic{spelt}(({{U}}*){{0}}, ({{U}}){{1}})"
+        f"atomic.{name}": f"({{T}})atomic{spelt}(({{U}}*)&{{0}}, ({{U}}){{1}})"
         for name, spelt in _ON_BITS.items()
     },
-    **{f"atomic.add.{name}": "atomicAdd({0}, {1})" for name in ("f32", "f64")},
+    **{f"atomic.add.{name}": "atomicAdd(&{0}, {1})" for name in ("f32", "f64")},
     **{
-        f"atomic.{name}": f"atomic{name.title()}({{0}}, {{1}})"
+        f"atomic.{name}": f"atomic{name.title()}(&{{0}}, {{1}})"
         for name in ("min", "max", "inc", "dec")
     },
-    "atomic.cas": "({T})atomicCAS(({U}*){0}, ({U}){1}, ({U}){2})",
+    "atomic.cas": "({T})atomicCAS(({U}*)&{0}, ({U}){1}, ({U}){2})",
     "barrier": "__syncthreads()",
     "barrier.any": "__syncthreads_or({0}) != 0",
     "fence.block": "__threadfence_block()",
@@ -63,6 +64,10 @@ _SPELLINGS = {
     },
     **{f"subgroup.{name}": f"__{name}_sync({{1}}, {{0}}) != 0" for name in ("any", "all")},
     "subgroup.ballot": "__ballot_sync({1}, {0})",
+    "kernel": 'extern "C" __global__ void __launch_bounds__({threads})',
+    "routine": "static __device__ __noinline__",
+    "shared": "__shared__",
+    "restrict": "__restrict__",
 }
 
 _SUPPORT = {
@@ -80,7 +85,13 @@ static __device__ float sk_widen(unsigned short bits) {
 }""",
 }
 
-CUDA = Dialect(
+
+class Cuda(WithPointers):
+    def opening(self, scope: Scope) -> list[str]:
+        return ["// Compile it without --use_fast_math or --ftz=true."]
+
+
+CUDA = Cuda(
     traits=Traits(
         name="cuda",
         atomics=atomics.USUAL | {("inc", U32), ("dec", U32)},
@@ -90,8 +101,4 @@ CUDA = Dialect(
     types={**common.TYPES, F16: "unsigned short"},
     spellings=_SPELLINGS,
     support=_SUPPORT,
-    opening="// Compile it without --use_fast_math or --ftz=true.",
-    kernel='extern "C" __global__ void __launch_bounds__({threads})',
-    routine="static __device__",
-    shared="__shared__",
 )

@@ -1,16 +1,16 @@
 """Expressions as text."""
 
-import math
+import numpy as np
 
 from surak.ir import nodes as ir
 from surak.ir import types
-from surak.ir.types import BOOL, F16, F32, I32, I64, U32, U64, Type
+from surak.ir.build import op
+from surak.ir.types import BOOL, F16, I32, Type
 from surak.targets.cfamily.dialect import Dialect
 from surak.targets.gpu.naming import Names
 from surak.targets.gpu.words import bitcast
 
-_ENDINGS = {I32: "", U32: "u", I64: "ll", U64: "ull"}
-_DEEPEST = 24  # operations inside one another: compilers limit the nesting of brackets
+_DEEPEST = 12  # operations inside one another: compilers limit the nesting of brackets
 
 
 class Expressions:
@@ -31,37 +31,48 @@ class Expressions:
             part = ir.Var("part", expr.type), self.text(expr)
             self.parts.append(part)
             return self._names(part[0])
+        operands = [self.text(arg, depth + 1) for arg in expr.args]
+        if "opaque" in self._dialect.spellings and all(isinstance(a, ir.Const) for a in expr.args):
+            last = expr.args[-1].type
+            operands[-1] = self.filled([f"opaque.{last}", "opaque"], last, operands[-1])
         name, source = expr.name, expr.args[-1].type
         keys = [f"{name}.relaxed"] * expr.relaxed
         keys += [f"{name}.{source}.{expr.type}", f"{name}.{source}", name]
-        return self.filled(keys, expr.type, *[self.text(arg, depth + 1) for arg in expr.args])
+        return self.filled(keys, expr.type, *operands)
 
-    def filled(self, keys: list[str], result: Type, *operands: str) -> str:
+    def bare(self, expr: ir.Expr) -> str:
+        """Without the brackets that enclose all of it."""
+        text, depth = self.text(expr), 0
+        for count, character in enumerate(text, 1):
+            depth += (character == "(") - (character == ")")
+            if depth == 0:
+                return text[1:-1] if count == len(text) > 1 else text
+        return text
+
+    def filled(self, keys: list[str], result: Type, *operands: str, **more: str) -> str:
         names = self._dialect.types
-        plain = names[types.unsigned(result)]
-        return self._dialect.spelling(*keys).format(*operands, T=names[result], U=plain)
+        plain = names.get(types.unsigned(result))
+        return self._dialect.spelling(*keys).format(*operands, T=names[result], U=plain, **more)
 
     def _constant(self, const: ir.Const) -> str:
         value, type_ = const.value, const.type
         if type_ is BOOL:
             return "true" if value else "false"
-        if type_.is_float:
-            return self._float(float(value), type_)
-        if type_ not in _ENDINGS:
-            return self.filled(["cast"], type_, self._constant(ir.Const(value, I32)))
-        ending = _ENDINGS[type_]
-        if value == type_.min < 0:  # whose magnitude the type does not hold
-            return f"({value + 1}{ending} - 1{ending})"
-        return f"({value}{ending})" if value < 0 else f"{value}{ending}"
-
-    def _float(self, value: float, type_: Type) -> str:
-        """Decimal where that is exact, and otherwise hexadecimal, which needs no rounding."""
-        if type_ is F16 or not math.isfinite(value):
+        if type_.is_float and not _has_digits(float(value), type_):
             plain = types.unsigned(type_)
             bits = int(type_.dtype.type(value).view(plain.dtype))
             return self.text(bitcast(ir.Const(bits, plain), type_))
-        is_short = abs(value) < 1e6 and (value * 256).is_integer()
-        mantissa, exponent = value.hex().split("p")
-        digits = repr(value) if is_short else f"{mantissa.rstrip('0')}p{exponent}"
-        text = digits + "f" * (type_ is F32)
+        if type_.bits < 32:
+            return self.text(ir.Op("cast", (ir.Const(value, I32),), type_))
+        if type_.is_signed and value == type_.min:  # whose magnitude the type does not hold
+            return self.text(op("sub", ir.Const(value + 1, type_), 1))
+        text = self.filled([f"constant.{type_}"], type_, repr(value))
         return f"({text})" if text.startswith("-") else text
+
+
+def _has_digits(value: float, type_: Type) -> bool:
+    """Whether every compiler reads it alike. An f32 is written with the digits of its f64."""
+    if type_ is F16 or repr(value) == "-0.0":
+        return False
+    limits = np.finfo(type_.dtype)
+    return value == 0 or float(limits.tiny) < abs(value) < float(limits.max)

@@ -5,7 +5,8 @@ A subgroup is 32 lanes on every chip: all of a wave, or half of one of 64.
 
 from surak.ir.types import F16
 from surak.targets.cfamily import common
-from surak.targets.cfamily.dialect import Dialect
+from surak.targets.cfamily.dialect import Scope
+from surak.targets.cfamily.pointers import WithPointers
 from surak.targets.gpu import Traits, atomics
 
 _RELAXED_ON_DEVICE = "__ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT"
@@ -37,15 +38,15 @@ _SPELLINGS = {
     "block_idx": "((int)__builtin_amdgcn_workgroup_id_{0}())",
     "block_dim": "((int)__builtin_amdgcn_workgroup_size_{0}())",
     **{
-        f"atomic.{name}": f"__hip_atomic_fetch_{name}({{0}}, {{1}}, {_RELAXED_ON_DEVICE})"
+        f"atomic.{name}": f"__hip_atomic_fetch_{name}(&{{0}}, {{1}}, {_RELAXED_ON_DEVICE})"
         for name in _FETCHING
     },
     **{
-        f"atomic.add.{name}": f"__hip_atomic_fetch_add(sk_own({{0}}), {{1}}, {_RELAXED_ON_DEVICE})"
+        f"atomic.add.{name}": f"__hip_atomic_fetch_add(sk_own(&{{0}}), {{1}}, {_RELAXED_ON_DEVICE})"
         for name in ("f32", "f64")
     },
-    "atomic.exch": f"__hip_atomic_exchange({{0}}, {{1}}, {_RELAXED_ON_DEVICE})",
-    "atomic.cas": "sk_cas({0}, {1}, {2})",
+    "atomic.exch": f"__hip_atomic_exchange(&{{0}}, {{1}}, {_RELAXED_ON_DEVICE})",
+    "atomic.cas": "sk_cas(&{0}, {1}, {2})",
     "barrier": "sk_barrier()",
     "fence.block": '__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup")',
     "fence.device": '__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")',
@@ -54,6 +55,10 @@ _SPELLINGS = {
     "subgroup.any": "sk_ballot({0}) != 0u",
     "subgroup.all": "sk_ballot(!{0}) == 0u",
     "subgroup.ballot": "sk_ballot({0})",
+    "kernel": 'extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, {threads}))) void',
+    "routine": f"{_DEVICE} __attribute__((noinline))",
+    "shared": "__attribute__((shared))",
+    "restrict": "__restrict__",
 }
 
 
@@ -119,16 +124,13 @@ template <typename T> {_DEVICE} T sk_cas(T* element, T expected, T wanted) {{
 }}""",
 }
 
-HIP = Dialect(
-    traits=Traits(
-        name="hip", atomics=atomics.USUAL, votes_at_barriers=False, shuffles_by_offset=False
-    ),
-    types={**common.TYPES, F16: "_Float16"},
-    spellings=_SPELLINGS,
-    support=_SUPPORT,
-    opening="// Compile it without -ffast-math or -ffp-contract=fast.\n"
-    "#pragma clang fp contract(off)",
-    kernel='extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, {threads}))) void',
-    routine=_DEVICE,
-    shared="__attribute__((shared))",
-)
+
+class Hip(WithPointers):
+    def opening(self, scope: Scope) -> list[str]:
+        return [
+            "// Compile it without -ffast-math or -ffp-contract=fast.",
+            "#pragma clang fp contract(off)",
+        ]
+
+
+HIP = Hip(Traits("hip", atomics.USUAL), {**common.TYPES, F16: "_Float16"}, _SPELLINGS, _SUPPORT)

@@ -1,6 +1,5 @@
-"""A whole file: its support code, the routines and the kernel. It includes no header."""
+"""A whole file: its support code, the routines and the kernel."""
 
-import math
 import re
 
 from surak import debug
@@ -8,13 +7,11 @@ from surak.ir import nodes as ir
 from surak.ir.variant import Variant
 from surak.targets import gpu
 from surak.targets.cfamily.dialect import Dialect
-from surak.targets.cfamily.statements import Statements, stored_as
+from surak.targets.cfamily.statements import Statements
 from surak.targets.gpu import naming
-from surak.targets.gpu.form import FREE_BLOCK_THREADS, Lowered
-from surak.targets.gpu.memory import ALIGNMENT
+from surak.targets.gpu.form import Lowered
 
-_ALIGNED = f"__attribute__((aligned({ALIGNMENT})))"
-_POOL = "sk_pool"
+_SUPPORTING = re.compile(r"\bsk_\w+")
 
 
 def emit(kernel: ir.Kernel, variant: Variant, dialect: Dialect) -> gpu.Code:
@@ -23,84 +20,37 @@ def emit(kernel: ir.Kernel, variant: Variant, dialect: Dialect) -> gpu.Code:
 
 def write(lowered: Lowered, dialect: Dialect) -> gpu.Code:
     with debug.stage(lowered.kernel.name, dialect.traits.name):
-        return _File(lowered, dialect).code()
-
-
-class _File:
-    def __init__(self, lowered: Lowered, dialect: Dialect) -> None:
-        self._lowered, self._dialect, self._names = lowered, dialect, naming.Names()
-
-    def code(self) -> gpu.Code:
-        lowered, entry = self._lowered, naming.entry_name(self._lowered.kernel)
-        routines = [line for function in lowered.functions for line in self._routine(function)]
-        definitions = "\n".join([*routines, *self._kernel(entry), ""])
-        opening = [*naming.how_to_launch(lowered), self._dialect.opening]
-        return gpu.Code(
-            "\n".join([*opening, *self._support(definitions), definitions]), entry, lowered
-        )
-
-    def _support(self, text: str) -> list[str]:
-        used, needed = set(re.findall(r"\bsk_\w+", text)), []
-        for name, definition in reversed(list(self._dialect.support.items())):
-            if name in used:
-                needed.append(definition)
-                used.update(re.findall(r"\bsk_\w+", definition))
-        return needed[::-1]
-
-    def _body(self, body: ir.Body) -> list[str]:
-        return Statements(self._lowered, self._dialect, self._names).lines(body)
-
-    def _kernel(self, entry: str) -> list[str]:
-        lowered = self._lowered
-        threads = math.prod(lowered.block) if lowered.block else FREE_BLOCK_THREADS
-        params = ",".join(f"\n    {self._parameter(param)}" for param in lowered.kernel.params)
-        head = f"{self._dialect.kernel.format(threads=threads)} {entry}({params}) {{"
-        return ["", head, *self._memory(), *self._body(lowered.kernel.body), "}"]
-
-    def _parameter(self, param: ir.Var | ir.Array) -> str:
-        if isinstance(param, ir.Var):
-            return f"{self._dialect.types[param.type]} {self._names(param)}"
-        is_written = param in self._lowered.written
-        element = f"{'' if is_written else 'const '}{self._element_type(param)}"
-        # To a compiler, `restrict` also means that no barrier or fence can change the array.
-        return f"{element}*{'' if is_written else ' __restrict__'} {self._names(param)}"
-
-    def _element_type(self, array: ir.Array) -> str:
-        return self._dialect.types[stored_as(array.type)]
-
-    def _memory(self) -> list[str]:
-        lines, shared = [], self._dialect.shared
-        for array in self._lowered.declared:
-            (count,) = ir.fixed_shape(array) or ()
-            space = f"{shared} " if array.space == "shared" else ""
-            lines.append(
-                f"  {space}{self._element_type(array)} {self._names(array)}[{count}] {_ALIGNED};"
-            )
-        if self._lowered.pooled:
-            lines.append(f"  extern {shared} unsigned char {_POOL}[] {_ALIGNED};")
-        for array, offset in self._lowered.pooled.items():
-            pointer = f"{self._element_type(array)}*"
-            lines.append(
-                f"  {pointer} {self._names(array)} = ({pointer})({_POOL} + {self._names(offset)});"
-            )
-        return lines
-
-    def _routine(self, original: ir.Function) -> list[str]:
-        """Native code is the user's own, so there the parameters keep the user's names."""
-        routine, spelt = self._lowered.functions[original], self._dialect.types
-        native = dict(routine.native).get(self._dialect.traits.name)
-        names = [self._names(param) if native is None else param.name for param in routine.params]
-        params = ", ".join(
-            f"{spelt[p.type]} {n}" for p, n in zip(routine.params, names, strict=True)
-        )
-        head = f"{spelt[routine.result.type]} {self._names(original)}({params}) {{"
-        if native is not None:
-            return ["", f"{self._dialect.routine} {head}", native, "}"]
-        head = f"{self._dialect.routine} __attribute__((noinline)) {head}"
-        return [
+        names, entry = naming.Names(), naming.entry_name(lowered.kernel)
+        lines = [line for f in lowered.functions for line in _routine(f, lowered, dialect, names)]
+        statements = Statements(lowered, dialect, names)
+        lines += [
             "",
-            head,
-            *self._body(routine.body),
-            f"  return {self._names(routine.result)};",
-            "}",
+            *dialect.kernel(statements.scope, entry, statements.lines(lowered.kernel.body)),
         ]
+        definitions = "\n".join([*lines, ""])
+        opening = [*naming.how_to_launch(lowered), *dialect.opening(statements.scope)]
+        text = "\n".join([*opening, *_support(definitions, dialect), definitions])
+        return gpu.Code(text, entry, lowered)
+
+
+def _support(text: str, dialect: Dialect) -> list[str]:
+    used, needed = set(_SUPPORTING.findall(text)), []
+    for name, definition in reversed(list(dialect.support.items())):
+        if name in used:
+            needed.append(definition)
+            used.update(_SUPPORTING.findall(definition))
+    return needed[::-1]
+
+
+def _routine(
+    original: ir.Function, lowered: Lowered, dialect: Dialect, names: naming.Names
+) -> list[str]:
+    """Native code is the user's own, so there the parameters keep the user's names."""
+    routine = lowered.functions[original]
+    native = dict(routine.native).get(dialect.traits.name)
+    params = [(p.type, names(p) if native is None else p.name) for p in routine.params]
+    head = dialect.routine(names(original), params, routine.result.type)
+    if native is not None:
+        return ["", head, native, "}"]
+    body = Statements(lowered, dialect, names).lines(routine.body)
+    return ["", head, *body, f"  return {names(routine.result)};", "}"]

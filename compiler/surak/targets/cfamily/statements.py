@@ -5,49 +5,50 @@ from surak.ir import walk
 from surak.ir.build import negate, op
 from surak.ir.types import BOOL, U8, U32, Type
 from surak.position import NOWHERE, Pos
+from surak.targets.cfamily.breaks import single_exits
 from surak.targets.cfamily.defined import well_defined
-from surak.targets.cfamily.dialect import Dialect
+from surak.targets.cfamily.dialect import Dialect, Scope
 from surak.targets.cfamily.expressions import Expressions
-from surak.targets.gpu import form, naming
+from surak.targets.gpu import naming
 from surak.targets.gpu.form import Lowered
 
 _MOST_INDENTS = 12
 
 
-def stored_as(type_: Type) -> Type:
-    """Any byte may stand for a bool in memory, and C's `bool` allows only two."""
-    return type_ if type_ is not BOOL and type_.kind != "aggregate" else U8
-
-
 class Statements:
     def __init__(self, lowered: Lowered, dialect: Dialect, names: naming.Names) -> None:
-        self._lowered, self._dialect, self._names = lowered, dialect, names
+        self._dialect, self._names = dialect, names
+        self._has_goto = "block" not in dialect.spellings
         self._expressions = Expressions(dialect, names)
+        self.scope = Scope(lowered, names, self._expressions.text)
         self._lines: list[str] = []
         self._variables: dict[ir.Var, None] = {}
-        self._loops: list[ir.Label] = []
+        self._breakable: list[ir.Label] = []
         self._jumped_to: set[ir.Label] = set()
         self._depth = 1
         self._next_line = "", 0
 
     def lines(self, body: ir.Body) -> list[str]:
         """Every variable is declared first, since a `goto` may not pass a declaration."""
-        body = well_defined(body)
+        body = well_defined(body if self._has_goto else single_exits(body))
         self._variables = dict.fromkeys(walk.assigned(body))
         self._body(body)
-        spelt = self._dialect.types
-        return [f"  {spelt[var.type]} {self._names(var)};" for var in self._variables] + self._lines
+        declared = (
+            self._expressions.filled([f"variable.{v.type}", "variable"], v.type, self._names(v))
+            for v in self._variables
+        )
+        return [f"  {declaration};" for declaration in declared] + self._lines
 
-    def _put(self, text: str, pos: Pos | None = None) -> None:
-        """A line that has a position is what the compiler reports as the user's line."""
+    def _put(self, text: str, pos: Pos = NOWHERE) -> None:
         parts, self._expressions.parts = self._expressions.parts, []
         for var, value in parts:
             self._variables[var] = None
             self._put(f"{self._names(var)} = {value};", pos)
         file, line = self._next_line
-        if pos is not None and pos is not NOWHERE and (pos.file, pos.line) != (file, line):
+        is_directed = "line" in self._dialect.spellings
+        if is_directed and pos is not NOWHERE and (pos.file, pos.line) != (file, line):
             named = "" if pos.file == file else f' "{naming.printable(pos.file)}"'
-            self._lines.append(f"#line {pos.line}{named}")
+            self._lines.append(self._dialect.spelling("line").format(pos.line, named))
             file, line = pos.file, pos.line
         self._lines.append("  " * min(self._depth, _MOST_INDENTS) + text)
         self._next_line = file, line + 1
@@ -62,8 +63,7 @@ class Statements:
                 case ir.Exit():
                     self._put(self._jump(stmt.label))
                 case _:
-                    var, text = walk.target(stmt), self._simple(stmt)
-                    self._put(f"{self._names(var)} = {text};" if var else f"{text};", stmt.pos)
+                    self._put(self._simple(stmt), stmt.pos)
 
     def _nested(self, body: ir.Body) -> None:
         self._depth += 1
@@ -74,7 +74,7 @@ class Statements:
         condition, first, second = stmt.condition, stmt.then, stmt.otherwise
         if not first:
             condition, first, second = negate(condition), second, first
-        self._put(f"if ({self._bare(condition)}) {{", stmt.pos)
+        self._put(f"if ({self._expressions.bare(condition)}) {{", stmt.pos)
         self._nested(first)
         if second:
             self._put("} else {")
@@ -82,19 +82,20 @@ class Statements:
         self._put("}")
 
     def _labelled(self, stmt: ir.Block | ir.Loop) -> None:
-        if isinstance(stmt, ir.Block):
-            self._body(stmt.body)
-        else:
-            self._loops.append(stmt.label)
-            self._put("for (;;) {")
+        is_loop, spelling = isinstance(stmt, ir.Loop), self._dialect.spelling
+        if is_loop or not self._has_goto:
+            self._breakable.append(stmt.label)
+            self._put(spelling("loop" if is_loop else "block"))
             self._nested(stmt.body)
-            self._put("}")
-            self._loops.pop()
+            self._put("}" if is_loop else spelling("block.end"))
+            self._breakable.pop()
+        else:
+            self._body(stmt.body)
         if stmt.label in self._jumped_to:
             self._put(f"{self._names(stmt.label)}:;")
 
     def _jump(self, label: ir.Label) -> str:
-        if self._loops[-1:] == [label]:
+        if self._breakable[-1:] == [label]:
             return "break;"
         self._jumped_to.add(label)
         return f"goto {self._names(label)};"
@@ -102,51 +103,49 @@ class Statements:
     def _simple(self, stmt: ir.Stmt) -> str:
         match stmt:
             case ir.Assign():
-                return self._bare(stmt.value)
-            case ir.Load():
-                element = self._element(stmt, volatile=stmt.array in self._lowered.racy)
-                return f"{element} != 0" if stmt.target.type is BOOL else element
-            case ir.Store():
-                value = stmt.value
-                if value.type is BOOL:
-                    value = op("select", value, ir.Const(1, U8), 0)
-                return f"{self._element(stmt)} = {self._bare(value)}"
-            case ir.Atomic():
-                type_, key = ir.element_type(stmt), f"atomic.{stmt.name}"
-                operands = f"&{self._element(stmt)}", *map(self._expressions.text, stmt.args)
-                return self._expressions.filled([f"{key}.{type_}", key], type_, *operands)
+                return f"{self._names(stmt.target)} = {self._expressions.bare(stmt.value)};"
             case ir.Call():
-                return f"{self._names(stmt.callee)}({', '.join(map(self._bare, stmt.args))})"
+                args = ", ".join(map(self._expressions.bare, stmt.args))
+                return f"{self._names(stmt.target)} = {self._names(stmt.callee)}({args});"
+            case ir.Load():
+                return self._access(stmt, "load")
+            case ir.Store(value=value):
+                is_bool = value.type is BOOL
+                return self._access(
+                    stmt, "store", op("select", value, _ONE, 0) if is_bool else value
+                )
+            case ir.Atomic():
+                return self._access(stmt, f"atomic.{stmt.name}", *stmt.args)
             case ir.Subgroup():
-                return self._spelt(f"subgroup.{stmt.name}", stmt.args)
+                return self._spelt(stmt, [f"subgroup.{stmt.name}"], U32, self._texts(stmt.args))
             case ir.Barrier():
-                return self._spelt("barrier.any" if stmt.args else "barrier", stmt.args)
+                key = "barrier.any" if stmt.args else "barrier"
+                return self._spelt(stmt, [key], BOOL, self._texts(stmt.args))
             case ir.Fence():
-                return self._spelt(f"fence.{stmt.scope}", ())
+                return self._spelt(stmt, [f"fence.{stmt.scope}"], BOOL, [])
         raise TypeError(f"lowering left a {type(stmt).__name__}")
 
-    def _spelt(self, key: str, args: tuple[ir.Expr, ...]) -> str:
-        return self._expressions.filled([key], U32, *map(self._expressions.text, args))
+    def _access(self, stmt: ir.Access, key: str, *values: ir.Expr) -> str:
+        type_, space = ir.element_type(stmt), stmt.array.space
+        stems = [f"{key}.updated"] * (stmt.array in self.scope.lowered.updated) + [key]
+        endings = f".{space}.{type_}", f".{type_}", f".{space}", ""
+        keys = [stem + ending for stem in stems for ending in endings]
+        operands = [self._dialect.element(self.scope, stmt), *self._texts(values)]
+        return self._spelt(stmt, keys, type_, operands, S=self._dialect.spaces.get(space, ""))
 
-    def _element(self, access: ir.Access, volatile: bool = False) -> str:
-        """An array of aggregates is one of bytes, which its fields are found in."""
-        array, type_ = self._names(access.array), stored_as(ir.element_type(access))
-        qualifier = (
-            "volatile " if volatile else "" if access.array in self._lowered.written else "const "
-        )
-        pointer = f"({qualifier}{self._dialect.types[type_]}*)"
-        if access.array.type.kind != "aggregate":
-            start = f"({pointer}{array})" if volatile or access.field else array
-            return f"{start}[{self._bare(access.index[0])}]"
-        assert access.field is not None
-        steps = (f"{self._expressions.text(i)} * {stride}ll" for i, stride in form.strides(access))
-        return f"*{pointer}({array} + {' + '.join(steps)} + {access.field.offset})"
+    def _spelt(
+        self, stmt: ir.Stmt, keys: list[str], type_: Type, operands: list[str], **more: str
+    ) -> str:
+        var = walk.target(stmt)
+        if "{R}" not in self._dialect.spelling(*keys):
+            text = self._expressions.filled(keys, type_, *operands, **more)
+            return f"{self._names(var)} = {text};" if var else f"{text};"
+        var = var or ir.Var("unused", type_)
+        self._variables[var] = None
+        return self._expressions.filled(keys, type_, *operands, R=self._names(var), **more)
 
-    def _bare(self, expr: ir.Expr) -> str:
-        """Without the brackets that enclose all of it."""
-        text, depth = self._expressions.text(expr), 0
-        for count, character in enumerate(text, 1):
-            depth += (character == "(") - (character == ")")
-            if depth == 0:
-                return text[1:-1] if count == len(text) > 1 else text
-        return text
+    def _texts(self, exprs: tuple[ir.Expr, ...]) -> list[str]:
+        return [self._expressions.text(expr) for expr in exprs]
+
+
+_ONE = ir.Const(1, U8)

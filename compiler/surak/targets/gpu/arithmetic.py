@@ -1,6 +1,6 @@
 """The operations that GPUs lack, or define otherwise, in terms of those that they all have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 from surak.frontend.toplevel import library_function
 from surak.ir import nodes as ir
@@ -10,6 +10,7 @@ from surak.ir.ops import OPS
 from surak.ir.types import BOOL, F32, I32, U32, Type
 from surak.passes.fold import fold
 from surak.passes.legalise import Name, Rule
+from surak.targets.gpu.stand_ins import STAND_INS
 
 _TRUTH_TABLES: dict[str, Callable[..., ir.Expr]] = {
     "ne": lambda a, b: op("xor", a, b),
@@ -20,15 +21,15 @@ _TRUTH_TABLES: dict[str, Callable[..., ir.Expr]] = {
 _ONLY_MOVES = ("select", "cast", "bitcast")
 
 
-def lower_arithmetic(body: ir.Body) -> ir.Body:
-    return walk.map_body(body, lambda stmt: _Statement(stmt).lowered())
+def lower_arithmetic(body: ir.Body, lacks: Set[tuple[str, Type]] = frozenset()) -> ir.Body:
+    return walk.map_body(body, lambda stmt: _Statement(stmt, lacks).lowered())
 
 
 class _Statement:
     """Rules apply from the root down, so that one may leave its work to another."""
 
-    def __init__(self, stmt: ir.Stmt) -> None:
-        self._stmt = stmt
+    def __init__(self, stmt: ir.Stmt, lacks: Set[tuple[str, Type]]) -> None:
+        self._stmt, self._lacks = stmt, lacks
         self._before: list[ir.Stmt] = []
 
     def lowered(self) -> list[ir.Stmt]:
@@ -40,7 +41,8 @@ class _Statement:
             return expr
         if expr.name == "fmod":
             return self._remainder(expr)
-        if rule := _rule_for(expr):
+        is_lacking = (expr.name, expr.type) in self._lacks
+        if rule := STAND_INS[expr.name] if is_lacking else _rule_for(expr):
             return self._lower(fold(rule(expr, self._name)))
         return walk.with_args(expr, tuple([self._lower(arg) for arg in expr.args]))
 

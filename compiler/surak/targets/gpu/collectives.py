@@ -6,7 +6,7 @@ from surak.ir.build import cast, const, op
 from surak.ir.types import I32, U32, U64
 from surak.position import Pos
 from surak.targets.gpu import words
-from surak.targets.gpu.form import SUBGROUP_SIZE, Traits
+from surak.targets.gpu.form import Traits
 from surak.targets.gpu.threads import Threads
 
 _SOURCE_LANE = {"shuffle_up": "sub", "shuffle_down": "add", "shuffle_xor": "xor"}
@@ -16,15 +16,24 @@ def lower_subgroups(body: ir.Body, threads: Threads, traits: Traits) -> ir.Body:
     def lower(stmt: ir.Stmt) -> list[ir.Stmt]:
         if not isinstance(stmt, ir.Subgroup):
             return [stmt]
+        if traits.subgroup_size == 1:
+            return _alone(stmt)
         return _Subgroup(threads, traits, stmt.pos).lower(stmt)
 
     return walk.map_body(body, lower) if walk.find(body, ir.Subgroup) else body
 
 
+def _alone(stmt: ir.Subgroup) -> list[ir.Stmt]:
+    """A subgroup of one thread has only its own value to give."""
+    if stmt.target is None:
+        return []
+    return [ir.Assign(stmt.target, cast(stmt.args[0], stmt.target.type), stmt.pos)]
+
+
 class _Subgroup:
     def __init__(self, threads: Threads, traits: Traits, pos: Pos) -> None:
         self._threads, self._traits, self._pos = threads, traits, pos
-        self._is_whole = threads.count % SUBGROUP_SIZE == 0
+        self._is_whole = threads.count % traits.subgroup_size == 0
         self._out: list[ir.Stmt] = []
 
     def lower(self, stmt: ir.Subgroup) -> list[ir.Stmt]:
@@ -66,14 +75,14 @@ class _Subgroup:
 
     def _is_native(self, name: str, operand: ir.Expr) -> bool:
         """Hardware gives a lane its own value only where the source is beyond a whole subgroup."""
-        if not isinstance(operand, ir.Const) or not 0 <= operand.value < SUBGROUP_SIZE:
+        if not isinstance(operand, ir.Const) or not 0 <= operand.value < self._traits.subgroup_size:
             return False
         if name == "shuffle":
             return self._is_whole or operand.value == 0
         return self._is_whole and self._traits.shuffles_by_offset
 
     def _reduced(self, name: str, value: ir.Expr) -> ir.Expr:
-        distance = SUBGROUP_SIZE // 2
+        distance = self._traits.subgroup_size // 2
         while distance:
             if distance < self._threads.count:
                 other = self._shuffled("shuffle_down", value, const(distance, I32))

@@ -1,5 +1,6 @@
 """A kernel as a GPU's emitter takes it, and as its driver launches it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -11,7 +12,23 @@ SUBGROUP_SIZE = 32
 FREE_BLOCK_THREADS = 256
 """The most threads in a block that the driver chooses, for a kernel that names no block."""
 
-Source: TypeAlias = ir.Expr | ir.Array | Literal["faults", "prints"]
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """Scalars in one buffer, each in one u32 or two."""
+
+    values: tuple[ir.Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Arena:
+    """Arguments in one buffer. After their offsets in bytes comes that of the end."""
+
+    arrays: tuple[ir.Array, ...]
+    offsets: tuple[ir.Expr, ...]
+
+
+Source: TypeAlias = ir.Expr | ir.Array | Literal["faults", "prints"] | Bundle | Arena
 """What the host passes: the value of an expression of the launch, an argument, or a log.
 
 `block_idx` is that of the first block launched, since a large grid is launched in pieces.
@@ -24,8 +41,25 @@ class Traits:
 
     name: str
     atomics: frozenset[tuple[str, Type]]
-    votes_at_barriers: bool
-    shuffles_by_offset: bool
+    votes_at_barriers: bool = False
+    shuffles_by_offset: bool = False
+    subgroup_size: int = SUBGROUP_SIZE  # at most that; 1 needs no subgroup operation at all
+    converts_f16: bool = True
+    lacks: frozenset[tuple[str, Type]] = frozenset()  # among `arithmetic.STAND_INS`
+    has_pointers: bool = True  # or else memory is words, on which atomics are unsigned
+    most_buffers: int | None = None  # if it takes nothing else
+    has_dynamic_shared: bool = True
+    takes_block_at_launch: bool = True
+    has_long_grids: bool = True  # 2**31 - 1 blocks along x
+
+
+@dataclass(frozen=True)
+class Late:
+    """A shared array whose number of elements a launch settles, and the room that it was given."""
+
+    count: ir.Expr
+    size: int
+    room: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +81,20 @@ class Lowered:
     functions: Mapping[ir.Function, ir.Function]  # each that is called, lowered, callees first
     block: ir.Dims | None  # the hardware's; None if the driver chooses
     bounded_axes: tuple[int, ...]  # along any other, a chosen block must be one thread long
+    can_cut_x: bool  # so that a launch in pieces may start anywhere along x
     declared: tuple[ir.Array, ...]  # shared and local arrays of fixed size
     pooled: Mapping[ir.Array, ir.Var]  # shared arrays in dynamic memory, at these offsets
     shared_bytes: ir.Expr  # all of it, static or dynamic, for the host to evaluate
+    late: tuple[Late, ...]  # for a target with no dynamic shared memory
     written: frozenset[ir.Array]
+    updated: frozenset[ir.Array]  # by atomics
     racy: frozenset[ir.Array]  # a load from one must be made just once, as written
     faults: tuple[ir.Message, ...]
     prints: tuple[ir.Message, ...]
+
+    @property
+    def most_threads(self) -> int:
+        return math.prod(self.block) if self.block else FREE_BLOCK_THREADS
 
 
 @dataclass(frozen=True, eq=False)

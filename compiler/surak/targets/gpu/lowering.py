@@ -16,10 +16,10 @@ from surak.passes import pipeline
 from surak.passes.dead_code import remove_dead_code
 from surak.passes.proved import guard_unproved
 from surak.passes.specialise import with_subgroup_size
-from surak.targets.gpu import collectives, logs, memory, poison
+from surak.targets.gpu import binding, collectives, logs, memory, poison, word_memory
 from surak.targets.gpu.arithmetic import lower_arithmetic
 from surak.targets.gpu.atomics import lower_atomics
-from surak.targets.gpu.form import SUBGROUP_SIZE, Lowered, Traits
+from surak.targets.gpu.form import Lowered, Traits
 from surak.targets.gpu.parameters import Parameters
 from surak.targets.gpu.threads import Threads
 
@@ -30,20 +30,25 @@ _POINTER_BYTES = 8
 def lower(kernel: ir.Kernel, variant: Variant, traits: Traits) -> Lowered:
     """The arrays are taken to be in C order with no gaps, and the host checks the preconditions."""
     guarded = guard_unproved(kernel, variant.proof)
-    optimised = pipeline.optimise(with_subgroup_size(guarded, SUBGROUP_SIZE), variant, traits.name)
-    legal = pipeline.lower(replace(optimised, requires=()), converts_f16=True)
+    sized = with_subgroup_size(guarded, traits.subgroup_size)
+    optimised = pipeline.optimise(sized, variant, traits.name)
+    legal = pipeline.lower(replace(optimised, requires=()), traits.converts_f16)
     with debug.stage(kernel.name, "lowering for a GPU"):
-        lowered = _for_hardware(guarded, legal.body, variant, traits)
+        lowered = _for_hardware(guarded, legal, variant, traits)
     debug.dump(kernel.name, "lowering for a GPU", partial(kernel_text, lowered.kernel))
-    _check_parameters(lowered.kernel)
+    _check_parameters(lowered.kernel, traits)
     return lowered
 
 
-def _for_hardware(kernel: ir.Kernel, body: ir.Body, variant: Variant, traits: Traits) -> Lowered:
-    parameters, pos = Parameters(kernel), kernel.pos
-    threads = Threads(parameters, variant.block, kernel.index_type)
-    arrays = memory.Arrays(parameters, threads, variant.block, kernel.index_type)
-    body = arrays.lower(walk.map_expressions(body, threads.value))
+def _for_hardware(
+    original: ir.Kernel, legal: ir.Kernel, variant: Variant, traits: Traits
+) -> Lowered:
+    parameters, pos = Parameters(legal), legal.pos
+    threads = Threads(parameters, legal, variant.block, traits)
+    arrays = memory.Arrays(parameters, threads, variant, legal.index_type)
+    parameters.sources = {arrays.flat(p) if isinstance(p, ir.Array) else p: p for p in legal.params}
+    late = () if traits.has_dynamic_shared else arrays.reserve(legal.body, variant.capacities)
+    body = arrays.lower(walk.map_expressions(legal.body, threads.value))
     faults = logs.FaultLog(body, parameters)
     body = poison.lower_checks(body, faults, pos)
     body, prints = logs.lower_prints(body, parameters)
@@ -52,29 +57,41 @@ def _for_hardware(kernel: ir.Kernel, body: ir.Body, variant: Variant, traits: Tr
         body = collectives.lower_votes(body, pos)
     if variant.block is None:
         body = (ir.If(threads.surplus(), (), body, pos),)
-    body = lower_atomics((*parameters.opening, *body), traits)
-    body = remove_dead_code(lower_arithmetic(body))
+    body = _by_instructions((*parameters.opening, *body), parameters, traits)
 
-    placed = memory.place(dict.fromkeys(a.array for a in accesses.accesses(body)), parameters)
-    sources = parameters.sources
-    params = tuple(arrays.flat(s) if isinstance(s, ir.Array) else p for p, s in sources.items())
-    result = ir.Kernel(kernel.name, params, (), body, kernel.index_type, pos)
+    used = dict.fromkeys(access.array for access in accesses.accesses(body))
+    placed = memory.place(used, parameters, traits)
+    sources = {p: s for p, s in parameters.sources.items() if p in used or not traits.most_buffers}
+    kernel = replace(legal, params=tuple(sources), body=body)
     written = frozenset(accesses.writes(body))
     return Lowered(
-        original=kernel,
-        kernel=result,
+        original=original,
+        kernel=kernel,
         sources=tuple(sources.values()),
-        functions=_functions(body, traits.name, {}),
+        functions=_functions(body, traits, {}),
         block=threads.hardware,
-        bounded_axes=tuple(sorted(threads.bounded_axes)),
+        bounded_axes=threads.bounded_axes,
+        can_cut_x=threads.can_cut_x,
         declared=placed.declared,
         pooled=placed.pooled,
         shared_bytes=placed.shared_bytes,
+        late=late,
         written=written,
-        racy=frozenset() if variant.proof.is_race_free else _steered_by(result) & written,
+        updated=frozenset(atomic.array for atomic in walk.find(body, ir.Atomic)),
+        racy=frozenset() if variant.proof.is_race_free else _steered_by(kernel) & written,
         faults=faults.messages,
         prints=prints,
     )
+
+
+def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> ir.Body:
+    """Leave only the accesses and the operations that the target has."""
+    body = lower_atomics(body, traits)
+    if traits.most_buffers:
+        body = binding.bind(body, parameters, traits.most_buffers)
+    if not traits.has_pointers:
+        body = word_memory.in_words(body, parameters)
+    return remove_dead_code(lower_arithmetic(body, traits.lacks))
 
 
 def _steered_by(kernel: ir.Kernel) -> frozenset[ir.Array]:
@@ -86,28 +103,35 @@ def _steered_by(kernel: ir.Kernel) -> frozenset[ir.Array]:
 
 
 def _functions(
-    body: ir.Body, target: str, found: dict[ir.Function, ir.Function]
+    body: ir.Body, traits: Traits, found: dict[ir.Function, ir.Function]
 ) -> dict[ir.Function, ir.Function]:
     for call in walk.find(body, ir.Call):
         if call.callee in found:
             continue
         lowered = call.callee
-        if target not in dict(lowered.native):
-            lowered = pipeline.lower_function(lowered, target, converts_f16=True)
-            lowered = replace(lowered, body=lower_arithmetic(lowered.body))
-            _functions(lowered.body, target, found)
+        if traits.name not in dict(lowered.native):
+            lowered = pipeline.lower_function(lowered, traits.name, traits.converts_f16)
+            lowered = replace(lowered, body=lower_arithmetic(lowered.body, traits.lacks))
+            _functions(lowered.body, traits, found)
         found[call.callee] = lowered
     return found
 
 
-def _check_parameters(kernel: ir.Kernel) -> None:
+def _check_parameters(kernel: ir.Kernel, traits: Traits) -> None:
+    if traits.most_buffers:
+        wanted, most, what = len(kernel.params), traits.most_buffers, "buffers"
+        remedy = "Use fewer arrays with 64-bit atomics, each of which needs a buffer to itself."
+    else:
+        wanted, most, what = _parameter_bytes(kernel), _PARAMETER_BYTES, "bytes of arguments"
+        remedy = "Pass a large record or tuple as an array of one element."
+    if wanted > most:
+        cause = f"{kernel.name} needs {wanted} {what}, and {traits.name} takes {most}"
+        raise Refusal(cause, kernel.pos, remedy, feature=what, source="its driver's limits")
+
+
+def _parameter_bytes(kernel: ir.Kernel) -> int:
     end = 0
     for param in kernel.params:
         size = _POINTER_BYTES if isinstance(param, ir.Array) else param.type.size
         end = round_up(end, size) + size
-    if end > _PARAMETER_BYTES:
-        raise Refusal(
-            f"{kernel.name} has {end} bytes of arguments, and a GPU takes {_PARAMETER_BYTES}",
-            kernel.pos,
-            "Pass a large record or tuple as an array of one element.",
-        )
+    return end

@@ -10,22 +10,35 @@ from surak.ir import walk
 from surak.ir.build import cast, const, op
 from surak.ir.layout import round_up
 from surak.ir.types import I32, Type
+from surak.ir.variant import Variant
 from surak.passes.fold import fold
+from surak.targets.gpu.form import Late, Traits
 from surak.targets.gpu.parameters import Parameters
 from surak.targets.gpu.threads import Threads
 
 ALIGNMENT = 16  # of each declared array, so that neighbouring accesses can be merged
+_USUAL_ROOM = 8 * 1024  # half of what every device has
 _STATIC_BYTES = 48 * 1024  # NVIDIA's limit on shared memory whose size is in the code
 
 
 class Arrays:
     def __init__(
-        self, parameters: Parameters, threads: Threads, block: ir.Dims | None, index_type: Type
+        self, parameters: Parameters, threads: Threads, variant: Variant, index_type: Type
     ) -> None:
         self._parameters, self._threads = parameters, threads
-        self._block, self._index_type = block, index_type
+        self._block, self._index_type = variant.block, index_type
         self._flat: dict[ir.Array, ir.Array] = {}
         self._to_zero: dict[ir.Array, None] = {}
+
+    def reserve(self, body: ir.Body, capacities: tuple[int, ...]) -> tuple[Late, ...]:
+        """Fix the room of each array that a launch sizes. With no word on it, they share alike."""
+        declared = dict.fromkeys(stmt.array for stmt in walk.find(body, ir.Declare))
+        counts = {array: ir.length(self.flat(array), 0, I32) for array in declared}
+        late = [array for array in declared if not isinstance(counts[array], ir.Const)]
+        rooms = capacities or [_USUAL_ROOM // len(late) // array.type.size for array in late]
+        for array, room in zip(late, rooms, strict=True):
+            self._flat[array] = replace(self._flat[array], shape=(room,))
+        return tuple(Late(counts[a], a.type.size, n) for a, n in zip(late, rooms, strict=True))
 
     def lower(self, body: ir.Body) -> ir.Body:
         body = walk.map_body(body, self._statement)
@@ -109,14 +122,14 @@ class Placement:
     shared_bytes: ir.Expr
 
 
-def place(arrays: Iterable[ir.Array], parameters: Parameters) -> Placement:
+def place(arrays: Iterable[ir.Array], parameters: Parameters, traits: Traits) -> Placement:
     """Shared arrays are all static, or else all in the one pool of dynamic memory."""
     arrays = [array for array in arrays if array.space != "global"]
     shared = [array for array in arrays if array.space == "shared"]
     sizes = {a: fold(op("mul", ir.length(a, 0, I32), a.type.size)) for a in shared}
     fixed = [int(size.value) for size in sizes.values() if isinstance(size, ir.Const)]
     padded = sum(round_up(size, ALIGNMENT) for size in fixed)
-    if len(fixed) == len(shared) and padded <= _STATIC_BYTES:
+    if len(fixed) == len(shared) and (padded <= _STATIC_BYTES or not traits.has_dynamic_shared):
         return Placement(tuple(arrays), {}, const(padded, I32))
     pooled: dict[ir.Array, ir.Var] = {}
     end: ir.Expr = const(0, I32)

@@ -4,7 +4,7 @@ import re
 
 from surak.ir import nodes as ir
 from surak.ir.text import expression_text
-from surak.targets.gpu.form import FREE_BLOCK_THREADS, Lowered, Source
+from surak.targets.gpu.form import FREE_BLOCK_THREADS, Arena, Bundle, Lowered, Source
 
 _LONGEST_NAME = 40
 
@@ -50,12 +50,18 @@ def how_to_launch(lowered: Lowered) -> list[str]:
     for check in kernel.requires:
         if isinstance(check, ir.Check):
             lines.append(f"The host checks that {expression_text(check.condition)}")
+    for array in lowered.late:
+        lines.append(f"The host checks that {expression_text(array.count)} is at most {array.room}")
     return [f"// {printable(line)}" for line in lines]
 
 
 def _meaning(source: Source) -> str:
     if isinstance(source, str):
         return f"a zeroed log of {source}"
+    if isinstance(source, Bundle):
+        return f"in u32 words, two for 64 bits: {'; '.join(map(_meaning, source.values))}"
+    if isinstance(source, Arena):
+        return f"in one buffer: {'; '.join(map(_meaning, source.arrays))}"
     if isinstance(source, ir.Array):
         return f"{source.name}, an array of {source.type} in C order"
     if isinstance(source, ir.Id) and source.kind == "block_idx":

@@ -6,7 +6,7 @@ from surak.targets.gpu.form import Source
 
 class Parameters:
     def __init__(self, kernel: ir.Kernel) -> None:
-        self.sources: dict[ir.Var | ir.Array, Source] = {param: param for param in kernel.params}
+        self.sources: dict[ir.Var | ir.Array, Source] = {}
         self.opening: list[ir.Stmt] = []
         self.pos = kernel.pos
         self._passed: dict[ir.Expr, ir.Var] = {}

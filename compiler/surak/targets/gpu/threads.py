@@ -7,11 +7,17 @@ from surak.ir import walk
 from surak.ir.build import cast, const, negate, op
 from surak.ir.types import I32, I64, U32, Type
 from surak.passes.fold import fold
-from surak.targets.gpu.form import SUBGROUP_SIZE
+from surak.targets.gpu.form import Traits
 from surak.targets.gpu.parameters import Parameters
 
 _DEEPEST_BLOCK = 64  # along z, on NVIDIA's hardware
-_LANE_BITS = SUBGROUP_SIZE.bit_length() - 1
+_FIXED_BLOCKS: dict[tuple[int, ...], ir.Dims] = {
+    (0,): (128, 1, 1),
+    (0, 1): (16, 8, 1),
+    (0, 2): (16, 1, 8),
+    (0, 1, 2): (8, 4, 4),
+}
+"""For a kernel that names no block, by the axes that it uses. Every device allows 128 threads."""
 
 
 def hardware_block(block: ir.Dims) -> ir.Dims:
@@ -20,11 +26,18 @@ def hardware_block(block: ir.Dims) -> ir.Dims:
 
 
 class Threads:
-    def __init__(self, parameters: Parameters, block: ir.Dims | None, index_type: Type) -> None:
-        self._parameters, self._block, self._index_type = parameters, block, index_type
+    def __init__(
+        self, parameters: Parameters, kernel: ir.Kernel, block: ir.Dims | None, traits: Traits
+    ) -> None:
+        ids = (expr for expr in walk.expressions(kernel.body) if isinstance(expr, ir.Id))
+        used = () if block else (id_.axis for id_ in ids if id_.kind == "global_idx")
+        self.bounded_axes = tuple(sorted({0, *used}))
+        if block is None and not traits.takes_block_at_launch:
+            block = _FIXED_BLOCKS[self.bounded_axes]
+        self._parameters, self._block, self._index_type = parameters, block, kernel.index_type
         self.hardware = None if block is None else hardware_block(block)
-        self.count = math.prod(block or (0,))
-        self.bounded_axes = {0}
+        self.count, self.subgroup_size = math.prod(block or (0,)), traits.subgroup_size
+        self.can_cut_x = kernel.index_type is I64 or not traits.has_long_grids
 
     def value(self, expr: ir.Expr) -> ir.Expr:
         """What stands for an id or a length of the original kernel. Anything else is itself."""
@@ -41,7 +54,7 @@ class Threads:
         """Whether a thread of a block that the driver chose lies beyond the launch."""
         tests = [
             op("below", *(self.value(ir.Id(kind, axis, self._index_type)) for kind in _PLACE))
-            for axis in sorted(self.bounded_axes)
+            for axis in self.bounded_axes
         ]
         inside = tests[0]
         for test in tests[1:]:
@@ -60,19 +73,20 @@ class Threads:
 
     @property
     def lane(self) -> ir.Expr:
-        return self._parameters.named("lane", op("and", self.number, SUBGROUP_SIZE - 1))
+        return self._parameters.named("lane", op("and", self.number, self.subgroup_size - 1))
 
     @property
     def lanes(self) -> ir.Expr:
         """How many threads this one's subgroup has."""
-        return self._if_short("lanes", self.count % SUBGROUP_SIZE, SUBGROUP_SIZE, I32)
+        return self._if_short("lanes", self.count % self.subgroup_size, self.subgroup_size, I32)
 
     @property
     def lane_mask(self) -> ir.Expr:
-        return self._if_short("lane_mask", (1 << self.count % SUBGROUP_SIZE) - 1, U32.max, U32)
+        size = self.subgroup_size
+        return self._if_short("lane_mask", (1 << self.count % size) - 1, (1 << size) - 1, U32)
 
     def _if_short(self, name: str, short: int, whole: int, type_: Type) -> ir.Expr:
-        in_whole_ones = self.count - self.count % SUBGROUP_SIZE
+        in_whole_ones = self.count - self.count % self.subgroup_size
         if in_whole_ones in (0, self.count):
             return const(whole if in_whole_ones else short, type_)
         is_whole = op("lt", self.number, in_whole_ones)
@@ -87,9 +101,8 @@ class Threads:
             case "lane_id":
                 return self.lane
             case "subgroup_id":
-                return op("shr_in", self.number, _LANE_BITS)
+                return op("shr_in", self.number, self.subgroup_size.bit_length() - 1)
         assert kind == "global_idx", "the block's and the subgroup's sizes are built in"
-        self.bounded_axes.add(axis)
         size = const(self._block[axis], I32) if self._block else ir.Id("block_dim", axis, I32)
         first = op("mul", self._block_idx(axis), cast(size, self._index_type))
         return walk.map_expr(op("add", first, cast(self._thread_idx(axis), first.type)), fold)
@@ -101,9 +114,8 @@ class Threads:
         return cast(op("rem", rows, self._block[axis]), I32)
 
     def _block_idx(self, axis: int) -> ir.Expr:
-        """No grid that an i32 can count is too long for the hardware along x."""
         own = cast(ir.Id("block_idx", axis, I32), self._index_type)
-        if axis == 0 and self._index_type is not I64:
+        if axis == 0 and not self.can_cut_x:
             return own
         first = ir.Id("block_idx", axis, self._index_type)
         return op("add", own, self._parameters.from_host(f"first_block_{'xyz'[axis]}", first))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from surak.ir import nodes as ir
-from surak.ir import types
+from surak.ir import types, walk
 from surak.ir.build import cast, op
 from surak.ir.types import U32, U64, Type
 
@@ -30,3 +30,8 @@ def join(words: Sequence[ir.Expr], type_: Type) -> ir.Expr:
     if type_.is_float:
         return bitcast(cast(bits, types.unsigned(type_)), type_)
     return cast(bits, type_)
+
+
+def with_wide_atomics(body: ir.Body) -> set[ir.Array]:
+    """The arrays whose elements cannot be taken apart."""
+    return {atomic.array for atomic in walk.find(body, ir.Atomic) if atomic.args[0].type.bits == 64}

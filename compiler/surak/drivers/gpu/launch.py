@@ -1,0 +1,143 @@
+"""One launch: it copies its arrays up, runs, and copies back what it wrote, unless it failed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from surak import interp
+from surak.drivers.gpu import reading
+from surak.drivers.gpu.backend import Backend, Buffer, Function
+from surak.drivers.gpu.pieces import Piece, chosen_block, pieces
+from surak.drivers.gpu.transfers import Transfers
+from surak.errors import KernelFault, Refusal
+from surak.ir import nodes as ir
+from surak.ir.geometry import Geometry
+from surak.ir.variant import Variant
+from surak.targets.gpu import Lowered, words
+from surak.targets.gpu.form import Arena, Bundle, Source
+
+_Limit = Literal["block_threads", "shared_bytes", "buffer_bytes"]
+_WORDS: dict[_Limit, tuple[str, str]] = {
+    "block_threads": ("threads in a block", "Use smaller blocks"),
+    "shared_bytes": ("bytes of shared memory", "Use smaller shared arrays"),
+    "buffer_bytes": ("bytes in one buffer", "Launch on parts of the arrays in turn"),
+}
+
+
+def refuse_over(backend: Backend, kernel: ir.Kernel, limit: _Limit, wanted: int) -> None:
+    if wanted > (most := getattr(backend.limits(), limit)):
+        what, remedy = _WORDS[limit]
+        raise Refusal(
+            f"{kernel.name} needs {wanted} {what}, and {backend.info().name} allows {most}",
+            kernel.pos,
+            f"{remedy}, or another device.",
+            feature=what,
+            kind="device",
+            source="its driver's limits",
+        )
+
+
+class Launch:
+    def __init__(
+        self,
+        backend: Backend,
+        lowered: Lowered,
+        variant: Variant,
+        geometry: Geometry,
+        args: Sequence[Any],
+    ) -> None:
+        self._backend, self._lowered, self._geometry = backend, lowered, geometry
+        kernel = lowered.original
+        self._aliases = variant.aliases(kernel)
+        self._block = (
+            variant.block or lowered.block or chosen_block(geometry.extent, lowered.bounded_axes)
+        )
+        exprs = [lowered.shared_bytes, *filter(_is_of_launch, _expressions(lowered.sources))]
+        self._scalars = dict(
+            zip(exprs, interp.evaluate(kernel, geometry, args, exprs), strict=True)
+        )
+        self._shared_bytes = int(self._scalars[lowered.shared_bytes])
+        refuse_over(backend, kernel, "shared_bytes", self._shared_bytes)
+        self._arrays: dict[Source, Any] = dict(zip(kernel.params, args, strict=True))
+        if lowered.faults:
+            self._arrays["faults"] = reading.fault_log(lowered)
+        if lowered.prints:
+            self._arrays["prints"] = reading.print_log(lowered)
+        self._buffers: dict[Source, Buffer] = {}
+
+    def run(self, function: Function, transfers: Transfers) -> None:
+        self._transfers, lowered = transfers, self._lowered
+        fault = self._run_pieces(function)
+        if "prints" in self._buffers:
+            reading.show_prints(lowered, self._fetch("prints"))
+        if fault:
+            raise fault
+        for param, source in zip(lowered.kernel.params, lowered.sources, strict=True):
+            if param in lowered.written and isinstance(source, Arena):
+                self._transfers.fetch_all(self._buffers[source], self._members(source))
+            elif param in lowered.written and isinstance(source, ir.Array):
+                self._fetch(source)
+
+    def _run_pieces(self, function: Function) -> KernelFault | None:
+        lowered, backend, block = self._lowered, self._backend, self._block
+        hardware, dynamic = lowered.block or block, self._shared_bytes if lowered.pooled else 0
+        for piece in pieces(self._geometry, block, hardware, backend.limits()):
+            assert lowered.can_cut_x or not piece.first[0], "its traits promise long grids"
+            arguments = [self._argument(source, piece) for source in lowered.sources]
+            backend.launch(function, piece.grid, hardware, dynamic, arguments)
+            if "faults" in self._buffers and (log := self._fetch("faults"))[0]:
+                return reading.fault(lowered, log, self._geometry, block, piece.first)
+        return None
+
+    def _argument(self, source: Source, piece: Piece) -> Buffer | np.generic:
+        if isinstance(source, Bundle):
+            values = (self._argument(value, piece) for value in source.values)
+            sizes = (4 * words.count(value.type) for value in source.values)
+            packed = b"".join(
+                v.tobytes().ljust(n, b"\0") for v, n in zip(values, sizes, strict=True)
+            )
+            return self._transfers.send(np.frombuffer(packed, np.uint8))
+        if not isinstance(source, ir.Expr):
+            return self._buffer(self._aliases.get(source, source))  # type: ignore[arg-type]
+        if isinstance(source, ir.Id) and not _is_of_launch(source):
+            return source.type.dtype.type(piece.first[source.axis])
+        return self._scalars[source]
+
+    def _buffer(self, source: Source) -> Buffer:
+        if source in self._buffers:
+            return self._buffers[source]
+        size = (
+            self._scalars[source.offsets[-1]]
+            if isinstance(source, Arena)
+            else self._arrays[source].nbytes
+        )
+        refuse_over(self._backend, self._lowered.original, "buffer_bytes", int(size))
+        if isinstance(source, Arena):
+            self._buffers[source] = self._transfers.send_all(self._members(source))
+        else:
+            self._buffers[source] = self._transfers.send(self._arrays[source])
+        return self._buffers[source]
+
+    def _members(self, arena: Arena) -> list[tuple[int, Any]]:
+        places = zip(arena.offsets, arena.arrays, strict=False)
+        return [(int(self._scalars[offset]), self._arrays[array]) for offset, array in places]
+
+    def _fetch(self, source: Source) -> Any:
+        self._transfers.fetch(self._buffers[source], self._arrays[source])
+        return self._arrays[source]
+
+
+def _expressions(sources: Sequence[Source]) -> Iterator[ir.Expr]:
+    for source in sources:
+        if isinstance(source, Bundle):
+            yield from source.values
+        elif isinstance(source, Arena):
+            yield from source.offsets
+        elif isinstance(source, ir.Expr):
+            yield source
+
+
+def _is_of_launch(expr: ir.Expr) -> bool:
+    """The others say which piece of it is being run."""
+    return not (isinstance(expr, ir.Id) and expr.kind == "block_idx")
