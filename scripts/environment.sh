@@ -68,10 +68,40 @@ from_conda_forge() {
     fi
 }
 
+# `from_debian PACKAGE...` installs those that are missing. It changes the machine, so it does that
+# only as root or under CI.
+from_debian() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    if ((${#missing[@]} == 0)); then
+        return
+    fi
+    if ((EUID != 0)); then
+        as_root=(sudo --non-interactive)
+    fi
+    if ! command -v apt-get >/dev/null || [[ $EUID != 0 && -z ${CI:-} ]]; then
+        echo "Some tests need Debian's ${missing[*]}; going on without them." >&2
+        return
+    fi
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get -qq update >&2 &&
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install \
+            --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "${missing[@]}" >/dev/null ||
+        echo "${missing[*]} could not be installed; going on without them." >&2
+}
+
 # The tools that the tests need and pip does not have. Each is a line here, a line in `use_tools`
 # and in tests/tools.py, and a row in surak_conformance/toolchain.py.
 install_tools() {
+    from_debian mesa-vulkan-drivers libvulkan1 glslang-tools spirv-tools oclgrind chromium g++ &
+    local debian=$!
     from_conda_forge rocm hip-runtime-amd=6.3
+    from_conda_forge pocl pocl-cpu=7.1
+    from_conda_forge lavapipe mesa-lavapipe=26
+    wait "$debian"
 }
 
 use_tools() {

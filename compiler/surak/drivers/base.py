@@ -17,6 +17,7 @@ class DeviceInfo:
     description: str
     exact: bool
     subgroup_size: int
+    is_gpu: bool = False  # and no driver that runs on the CPU
 
     def __str__(self) -> str:
         return self.name

@@ -46,7 +46,7 @@ def canonical(requested: object) -> str:
     if name == "interp" and which in interp.CHOICES:
         return text
     if name == "best" and which in ("", "0"):
-        return next((gpu.info().name for gpu in _gpus()), _DEFAULT)
+        return next((gpu.info().name for gpu in _gpus() if gpu.info().is_gpu), _DEFAULT)
     if name in families.MODULES and re.fullmatch("[0-9]{0,9}", which):
         return _gpu(text).info().name
     names = [*_ALWAYS, *(family for family, module in families.MODULES.items() if module)]

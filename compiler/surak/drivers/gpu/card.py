@@ -51,7 +51,7 @@ class Card(ABC):
     """One GPU. A buffer is its address there."""
 
     def __init__(self, name: str, description: str, limits: Limits) -> None:
-        self._info = DeviceInfo(name, description, True, _SUBGROUP_SIZE)
+        self._info = DeviceInfo(name, description, True, _SUBGROUP_SIZE, is_gpu=True)
         self._limits = limits
         self._unwanted: deque[Any] = deque()
 
