@@ -19,8 +19,15 @@ from surak_proofs.theorem import Term
 from surak_proofs.validation import meaning
 from surak_proofs.validation.report import Finding, Stop
 
+_ID_BITS = {"%tid": 10, "%ntid": 11, "%ctaid": 31}
 _POINTER_BYTES = 8
 _WINDOW_BITS = 32  # of an address in shared or local memory
+
+
+def special(name: str) -> Term:
+    """No block has more than 1024 threads, and no grid has 2**31 blocks along an axis."""
+    bits = _ID_BITS.get(name.partition(".")[0])
+    return z3.ZeroExt(32 - bits, z3.BitVec(name, bits)) if bits else z3.BitVec(name, 32)
 
 
 def address_of(variable: Variable) -> Term:

@@ -56,7 +56,7 @@ class Judge:
             raise self.stop(path, "unknown", f"{cause}, on a path that no thread takes")
         raise self.stop(path, "differs", cause, *_where(path, *found))
 
-    def decide(self, path: Path, guard: Term) -> bool:
+    def decide(self, path: Path, guard: Term, meanwhile: str) -> bool:
         """The truth of a predicate of the PTX's, which the IR's own branches must settle."""
         path.awaited.clear()
         latest = next(reversed(path.premises.values()), z3.BoolVal(True))
@@ -68,7 +68,7 @@ class Judge:
             if not (found := self._example(path, guard == truth)):
                 return not truth
             witnesses += [f"its predicate is {truth} {line}" for line in _where(path, *found)]
-        raise self.stop(path, "differs", "the PTX goes two ways where the IR goes one", *witnesses)
+        raise self.stop(path, "differs", f"the PTX goes two ways, while {meanwhile}", *witnesses)
 
     def stop(self, path: Path, verdict: Verdict, cause: str, *values: str) -> Stop:
         at = self._function.instructions[path.state.index]
@@ -88,7 +88,7 @@ class Judge:
 
 
 def _where(path: Path, model: Any, atoms: dict[int, Term]) -> list[str]:
-    """The inputs that matter, and then the variables that were computed last."""
+    """The ids that matter, and then the variables that were first assigned last."""
     shown = {str(x): str(model.eval(x, True)) for x in atoms.values() if str(x).startswith("%")}
     for var, term in reversed(path.variables.items()):
         if term.get_id() in atoms and len(shown) < _SHOWN_VARIABLES:

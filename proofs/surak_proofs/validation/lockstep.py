@@ -27,6 +27,7 @@ from surak_proofs.validation.thread import Thread
 from surak_proofs.validation.values import Values
 
 _MOST_PATHS = 16
+_TO_HEAD = "the IR comes to the head of its loop"
 
 
 class Lockstep:
@@ -46,7 +47,8 @@ class Lockstep:
             for var, value in hints.registers.items()
             if isinstance(var, ir.Var) and _can_hold(function.registers.get(value.text), var)
         }
-        self._names, self._bases = Names(), dict[ir.Array, Term]()
+        self._names = Names()
+        self._bases: dict[ir.Array, Term] = {}
         self._values = Values(self._names, Uninterpreted())
         self._judge = Judge(self._names, function, self._ir.pos)
         self._thread = Thread(function, self._values.domain, self._values, self._judge)
@@ -107,10 +109,10 @@ class Lockstep:
         condition = self._evaluate(path, stmt.condition)
         if (known := path.knows(condition)) is not None:
             return self._body([path], stmt.then if known else stmt.otherwise)
-        self._thread.run(path, deciding=False)
+        self._thread.run(path, None)
         arms = path.given(condition), path.given(opposite(condition))
         for arm in arms:
-            self._thread.step(arm)
+            self._thread.step(arm, "the IR takes one arm of this branch")
         return self._body([arms[0]], stmt.then) + self._body([arms[1]], stmt.otherwise)
 
     def _join(self, paths: list[Path]) -> list[Path]:
@@ -131,7 +133,8 @@ class Lockstep:
 
     def _steps_forward(self, path: Path) -> bool:
         targets = (self._function.labels[x] for x in self._thread.upcoming(path).targets)
-        return all(index > path.state.index for index in targets) and self._thread.step(path)
+        is_forward = all(index > path.state.index for index in targets)
+        return is_forward and self._thread.step(path, "the IR comes to the end of a branch")
 
     def _merge(self, a: Path, b: Path) -> Path:
         """What only one of them has is dropped: a register is then unspecified."""
@@ -178,8 +181,8 @@ class Lockstep:
         steps = path.steps
         for end in self._body([path], loop.body):
             self._judge.locate(loop.pos)
-            if end.steps == steps and not self._thread.step(end):
-                self._judge.differ(end, "the IR goes round its loop here")
+            if end.steps == steps and not self._thread.step(end, _TO_HEAD):
+                self._judge.differ(end, _TO_HEAD)
             self._arrive(end, head, carried)
             for name, value in kept.items():
                 if (now := self._register(end, name)) is not value:
@@ -188,9 +191,9 @@ class Lockstep:
         return self._leaving.pop(loop.label, [])
 
     def _arrive(self, path: Path, head: int, carried: Iterable[ir.Var]) -> None:
-        self._thread.run(path, until=head)
+        self._thread.run(path, _TO_HEAD, until=head)
         path.awaited.clear()
-        self._judge.expect(path, path.state.index == head, "the IR is at the head of its loop here")
+        self._judge.expect(path, path.state.index == head, _TO_HEAD)
         for var in carried:
             if var not in self._homes:
                 cause = f"the emitter names no register that can hold `{var.name}`"

@@ -8,8 +8,8 @@ import z3
 
 from surak_proofs.theorem import Term
 
-_LOCAL_RLIMIT = 5_000_000  # these count the solver's steps, not seconds
-_WHOLE_RLIMIT = 30_000_000
+_LOCAL_RLIMIT = 3_000_000  # these count the solver's steps, not seconds
+_WHOLE_RLIMIT = 15_000_000
 _LOCAL_DEPTH = 3
 
 

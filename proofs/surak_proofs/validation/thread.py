@@ -11,7 +11,7 @@ from surak_proofs.theorem import Term
 from surak_proofs.validation import interface
 from surak_proofs.validation.judge import Judge
 from surak_proofs.validation.paths import Path, opposite
-from surak_proofs.validation.values import Values, special
+from surak_proofs.validation.values import Values
 
 
 class _Outside(Hooks):
@@ -21,7 +21,7 @@ class _Outside(Hooks):
     answer: Any = None
 
     def special(self, name: str) -> Term:
-        return special(name)
+        return interface.special(name)
 
     def address(self, variable: Variable) -> Term:
         return interface.address_of(variable)
@@ -47,10 +47,13 @@ class Thread:
     def upcoming(self, path: Path) -> ptx.Instruction:
         return self.function.instructions[path.state.index]
 
-    def step(self, path: Path, deciding: bool = True) -> bool:
-        """One instruction, unless it has an effect, or a guard that would need deciding."""
+    def step(self, path: Path, meanwhile: str | None) -> bool:
+        """One instruction, unless it has an effect.
+
+        `meanwhile` says what the IR does. With None, the PTX waits at a guard that is not plain.
+        """
         instruction, state = self.upcoming(path), path.state
-        runs = self._runs(path, deciding)
+        runs = self._runs(path, meanwhile)
         if runs is None or (runs and instruction.kind not in ("compute", "branch")):
             return False
         if not runs:
@@ -64,19 +67,19 @@ class Thread:
         path.steps += 1
         return True
 
-    def run(self, path: Path, until: int | None = None, deciding: bool = True) -> None:
+    def run(self, path: Path, meanwhile: str | None, until: int | None = None) -> None:
         """As far as it can step, or up to an index."""
         for _ in self.function.instructions:
-            if path.state.index == until or not self.step(path, deciding):
+            if path.state.index == until or not self.step(path, meanwhile):
                 return
         self._judge.differ(path, "the PTX goes round a loop that the IR does not have")
 
     def reach(self, path: Path, what: str, *kinds: str) -> ptx.Instruction:
         """The next effect, which must be of one of these kinds."""
-        self.run(path)
+        self.run(path, meanwhile := f"the IR's next effect is {what}")
         path.awaited.clear()
         instruction = self.upcoming(path)
-        self._judge.expect(path, instruction.kind in kinds, f"the IR's next effect is {what}")
+        self._judge.expect(path, instruction.kind in kinds, meanwhile)
         return instruction
 
     def perform(self, path: Path, answer: Any = None) -> Sequence[Any]:
@@ -92,13 +95,15 @@ class Thread:
         path.state.index += 1
         path.steps += 1
 
-    def _runs(self, path: Path, deciding: bool) -> bool | None:
+    def _runs(self, path: Path, meanwhile: str | None) -> bool | None:
         if (guard := self.upcoming(path).guard) is None:
             return True
         condition = self._executor.read(path.state, guard)
         condition = opposite(condition) if isinstance(guard, Negated) else condition
         known = path.knows(condition)
-        return self._judge.decide(path, condition) if known is None and deciding else known
+        if known is None and meanwhile:
+            return self._judge.decide(path, condition, meanwhile)
+        return known
 
     def _compute(self, path: Path, instruction: ptx.Instruction) -> None:
         self._executor.step(path.state)

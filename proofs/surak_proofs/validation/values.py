@@ -13,14 +13,11 @@ from surak.ir.types import BOOL, Type
 from surak_models.ptx.symbolic import Uninterpreted
 from surak_proofs.theorem import Term
 from surak_proofs.validation import meaning
+from surak_proofs.validation.interface import special
 from surak_proofs.validation.names import Names
 
 _SPECIALS = {"thread_idx": "%tid", "block_idx": "%ctaid", "block_dim": "%ntid"}
 _ONLY_WIRES = ("cast", "bitcast", "not")
-
-
-def special(name: str) -> Term:
-    return z3.BitVec(name, 32)
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +59,7 @@ class Values:
         if isinstance(expr, ir.Const):
             return meaning.constant(expr)
         if isinstance(expr, ir.Id):
-            return special(f"{_SPECIALS[expr.kind]}.{'xyz'[expr.axis]}")
+            return z3.simplify(special(f"{_SPECIALS[expr.kind]}.{'xyz'[expr.axis]}"))
         assert isinstance(expr, ir.Op), "the lowered IR has no extents"
         args = [self.evaluate(arg, variables, awaited) for arg in expr.args]
         result, precondition = meaning.operation(self.domain, expr, args)
