@@ -68,7 +68,7 @@ class Resolver:
             raise CompileError("`range` takes integers, not floats", stmt.pos, remedy)
         parts = {n: getattr(stmt, n) for n in ("target", "counter", "array") if hasattr(stmt, n)}
         stmt = replace(stmt, **{name: self.name(part) for name, part in parts.items()})
-        stmt = walk.map_bodies(walk.map_operands(stmt, self._expr), self.body)
+        stmt = replace(walk.map_bodies(walk.map_operands(stmt, self._expr), self.body))
         match stmt:
             case ir.Assign():
                 return expand.assignment(stmt, self._options)

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from operator import is_
 from typing import Any, TypeVar
 
 from surak.ir import nodes as ir
 from surak.ir.nodes import Body, Expr, Label, Op, Stmt, Var
 
 S = TypeVar("S", bound=Stmt)
+T = TypeVar("T")
+
+_LABELLED = ir.Block, ir.Loop, ir.For
+_NESTING = frozenset((ir.If, *_LABELLED))
 
 _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     ir.Assign: ("value",),
@@ -27,7 +32,7 @@ _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
 def bodies(stmt: Stmt) -> tuple[Body, ...]:
     if isinstance(stmt, ir.If):
         return stmt.then, stmt.otherwise
-    return (stmt.body,) if isinstance(stmt, ir.Labelled) else ()
+    return (stmt.body,) if isinstance(stmt, _LABELLED) else ()
 
 
 def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
@@ -36,8 +41,9 @@ def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
     while pending:
         stmt = pending.pop()
         yield stmt
-        for inner in reversed(bodies(stmt)):
-            pending.extend(reversed(inner))
+        if type(stmt) in _NESTING:
+            for inner in reversed(bodies(stmt)):
+                pending += inner[::-1]
 
 
 def find(body: Iterable[Stmt], kind: type[S]) -> list[S]:
@@ -79,7 +85,14 @@ def size(*roots: Expr) -> int:
 
 
 def variables(*roots: Expr) -> list[Var]:
-    return [expr for expr in subexpressions(*roots) if isinstance(expr, Var)]
+    found, pending = [], list(roots)
+    while pending:
+        expr = pending.pop()
+        if type(expr) is Var:
+            found.append(expr)
+        elif type(expr) is Op:
+            pending += expr.args
+    return found
 
 
 def target(stmt: Stmt) -> Var | None:
@@ -123,40 +136,66 @@ def falls_through(body: Body) -> bool:
 
 
 def map_operands(stmt: S, change: Callable[[Expr], Expr]) -> S:
+    """Here and below, what nothing changes in stays the same object, which spares rebuilding it."""
     changes: dict[str, Any] = {}
     for name in _OPERAND_FIELDS.get(type(stmt), ()):
-        value = getattr(stmt, name)
-        changes[name] = tuple(map(change, value)) if isinstance(value, tuple) else change(value)
-    return replace(stmt, **changes) if changes else stmt
+        old = getattr(stmt, name)
+        new = _kept(old, [change(e) for e in old]) if type(old) is tuple else change(old)
+        if new is not old:
+            changes[name] = new
+    return _with(stmt, changes) if changes else stmt
 
 
 def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
-    if isinstance(stmt, ir.If):
-        return replace(stmt, then=change(stmt.then), otherwise=change(stmt.otherwise))
-    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, ir.Labelled) else stmt
+    if type(stmt) is ir.If:
+        then, otherwise = change(stmt.then), change(stmt.otherwise)
+        is_same = then is stmt.then and otherwise is stmt.otherwise
+        return stmt if is_same else ir.If(stmt.condition, then, otherwise, stmt.pos)
+    if isinstance(stmt, _LABELLED) and (body := change(stmt.body)) is not stmt.body:
+        return _with(stmt, {"body": body})
+    return stmt
 
 
-def with_args(expr: Op, args: tuple[Expr, ...]) -> Op:
-    return Op(expr.name, args, expr.type, expr.pos, expr.relaxed)
+def with_args(expr: Op, args: list[Expr]) -> Op:
+    if all(map(is_, args, expr.args)):
+        return expr
+    return Op(expr.name, tuple(args), expr.type, expr.pos, expr.relaxed)
 
 
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Rebuild an expression from the leaves up."""
-    if isinstance(expr, Op):
-        expr = with_args(expr, tuple([map_expr(arg, change) for arg in expr.args]))
+    if type(expr) is Op:
+        expr = with_args(expr, [map_expr(arg, change) for arg in expr.args])
     return change(expr)
+
+
+def _kept(old: tuple[T, ...], new: list[T]) -> tuple[T, ...]:
+    return old if len(new) == len(old) and all(map(is_, new, old)) else tuple(new)
+
+
+def _with(stmt: S, changes: dict[str, Any]) -> S:
+    """As `dataclasses.replace`, at a third of the cost."""
+    fields = [changes[name] if name in changes else getattr(stmt, name) for name in stmt.__slots__]
+    return type(stmt)(*fields)
 
 
 def map_body(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
     """Rebuild a body from the inside out; each statement becomes any number of statements."""
-    result: list[Stmt] = []
-    for stmt in body:
-        result.extend(change(map_bodies(stmt, lambda inner: map_body(inner, change))))
-    return tuple(result)
+
+    def rebuilt(body: Body) -> Body:
+        result: list[Stmt] = []
+        for stmt in body:
+            result += change(map_bodies(stmt, rebuilt) if type(stmt) in _NESTING else stmt)
+        return _kept(body, result)
+
+    return rebuilt(body)
 
 
 def map_expressions(body: Body, change: Callable[[Expr], Expr]) -> Body:
-    return map_body(body, lambda stmt: [map_operands(stmt, lambda e: map_expr(e, change))])
+    def whole(expr: Expr) -> Expr:
+        return map_expr(expr, change)
+
+    return map_body(body, lambda stmt: (map_operands(stmt, whole),))
 
 
 def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -59,9 +60,13 @@ def _rule_for(expr: ir.Op) -> Rule | None:
     return None
 
 
+def is_power_of_two(value: ir.Expr) -> TypeGuard[ir.Const]:
+    return isinstance(value, ir.Const) and value.value > 0 and int(value.value).bit_count() == 1
+
+
 def _integer_division(expr: ir.Op, name: Name) -> ir.Expr:
     (a, b), is_quotient = expr.args, expr.name == "floordiv"
-    if isinstance(b, ir.Const) and b.value > 0 and int(b.value).bit_count() == 1:
+    if is_power_of_two(b):
         places = int(b.value).bit_length() - 1
         return op("shr_in", a, places) if is_quotient else op("and", a, int(b.value) - 1)
     is_zero = op("eq", b, 0)

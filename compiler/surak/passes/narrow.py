@@ -9,6 +9,7 @@ from surak.analysis.ranges import Point, Ranges
 from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.types import BOOL, I32
+from surak.passes.legalise import is_power_of_two
 
 _GUESSED_NEST = 2  # each level of loops multiplies the walks that guessing takes
 _TRUNCATING = {"floordiv": "quot", "mod": "rem"}
@@ -92,6 +93,8 @@ class _Narrower:
         name, source = expr.name, expr.args[0].type
         if not (source.is_integer and expr.type.is_integer):
             return name
+        if name in _TRUNCATING and is_power_of_two(expr.args[1]):
+            return name  # which becomes a shift or a mask
         if name in _TRUNCATING and lies_in(0, 0, source.max) and lies_in(1, 1, source.max):
             return _TRUNCATING[name]
         if name in ("shl", "shr") and lies_in(1, 0, source.bits - 1):

@@ -1,6 +1,6 @@
 """The operations that GPUs lack, or define otherwise, in terms of those that they all have."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 
 from surak.frontend.toplevel import library_function
 from surak.ir import nodes as ir
@@ -10,7 +10,9 @@ from surak.ir.ops import OPS
 from surak.ir.types import BOOL, F32, I32, U32, Type
 from surak.passes.fold import fold
 from surak.passes.legalise import Name, Rule
+from surak.targets.gpu.form import Traits
 from surak.targets.gpu.stand_ins import STAND_INS
+from surak.targets.gpu.tuning import by_reciprocal, has_known_divisor
 
 _TRUTH_TABLES: dict[str, Callable[..., ir.Expr]] = {
     "ne": lambda a, b: op("xor", a, b),
@@ -21,15 +23,15 @@ _TRUTH_TABLES: dict[str, Callable[..., ir.Expr]] = {
 _ONLY_MOVES = ("select", "cast", "bitcast")
 
 
-def lower_arithmetic(body: ir.Body, lacks: Set[tuple[str, Type]] = frozenset()) -> ir.Body:
-    return walk.map_body(body, lambda stmt: _Statement(stmt, lacks).lowered())
+def lower_arithmetic(body: ir.Body, traits: Traits) -> ir.Body:
+    return walk.map_body(body, lambda stmt: _Statement(stmt, traits).lowered())
 
 
 class _Statement:
     """Rules apply from the root down, so that one may leave its work to another."""
 
-    def __init__(self, stmt: ir.Stmt, lacks: Set[tuple[str, Type]]) -> None:
-        self._stmt, self._lacks = stmt, lacks
+    def __init__(self, stmt: ir.Stmt, traits: Traits) -> None:
+        self._stmt, self._traits = stmt, traits
         self._before: list[ir.Stmt] = []
 
     def lowered(self) -> list[ir.Stmt]:
@@ -41,10 +43,9 @@ class _Statement:
             return expr
         if expr.name == "fmod":
             return self._remainder(expr)
-        is_lacking = (expr.name, expr.type) in self._lacks
-        if rule := STAND_INS[expr.name] if is_lacking else _rule_for(expr):
+        if rule := _for_target(expr, self._traits) or _rule_for(expr):
             return self._lower(fold(rule(expr, self._name)))
-        return walk.with_args(expr, tuple([self._lower(arg) for arg in expr.args]))
+        return walk.with_args(expr, [self._lower(arg) for arg in expr.args])
 
     def _name(self, value: ir.Expr) -> ir.Expr:
         if not isinstance(value, ir.Op):
@@ -60,6 +61,12 @@ class _Statement:
         var, args = ir.Var("remainder", expr.type, expr.pos), tuple(map(self._lower, expr.args))
         self._before.append(ir.Call(var, routine, args, self._stmt.pos))
         return var
+
+
+def _for_target(expr: ir.Op, traits: Traits) -> Rule | None:
+    if (expr.name, expr.type) in traits.lacks:
+        return STAND_INS[expr.name]
+    return by_reciprocal if traits.is_only_assembled and has_known_divisor(expr) else None
 
 
 def _rule_for(expr: ir.Op) -> Rule | None:

@@ -51,6 +51,7 @@ class Traits:
     has_dynamic_shared: bool = True
     takes_block_at_launch: bool = True
     has_long_grids: bool = True  # 2**31 - 1 blocks along x
+    is_only_assembled: bool = False  # so that it needs `tuning`
 
 
 @dataclass(frozen=True)

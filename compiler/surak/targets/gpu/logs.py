@@ -20,6 +20,7 @@ from surak.targets.gpu.parameters import Parameters
 PRINTS = 1 << 16
 FAULT_HEAD = 7
 _WHO: tuple[ir.IdKind, ...] = ("thread_idx", "block_idx")
+_ZERO = const(0, U32)
 
 
 def most_words(messages: Iterable[ir.Message]) -> int:
@@ -27,7 +28,8 @@ def most_words(messages: Iterable[ir.Message]) -> int:
 
 
 class FaultLog:
-    def __init__(self, body: ir.Body, parameters: Parameters) -> None:
+    def __init__(self, body: ir.Body, parameters: Parameters, block: ir.Dims | None) -> None:
+        self._block = block
         self._numbers = _numbers(walk.find(body, ir.Check))
         self.messages, pos = tuple(self._numbers), parameters.pos
         self._log = ir.Array("faults", U32, 1, "global", None, pos)
@@ -44,15 +46,19 @@ class FaultLog:
         return tuple(ir.Assign(var, value, check.pos) for var, value in pairs)
 
     def report(self, checks: Sequence[ir.Check]) -> ir.Body:
-        pos, zero = checks[0].pos, const(0, U32)
-        who = [cast(ir.Id(kind, axis, I32), U32) for kind in _WHO for axis in range(3)]
+        pos = checks[0].pos
+        who = [self._id(kind, axis) for kind in _WHO for axis in range(3)]
         values = self._values[: most_words(check.message for check in checks)]
         earlier = ir.Var("earlier_fault", U32, pos)
         stores = _stores(self._log, const(1, I32), [*who, *values], pos)
         return (
-            ir.Atomic(earlier, "cas", self._log, (const(0, I32),), (zero, self._number), pos),
-            ir.If(op("eq", earlier, zero), stores, (), pos),
+            ir.Atomic(earlier, "cas", self._log, (const(0, I32),), (_ZERO, self._number), pos),
+            ir.If(op("eq", earlier, 0), stores, (), pos),
         )
+
+    def _id(self, kind: ir.IdKind, axis: int) -> ir.Expr:
+        is_flat = kind == "thread_idx" and self._block and self._block[axis] == 1
+        return _ZERO if is_flat else cast(ir.Id(kind, axis, I32), U32)
 
 
 def lower_prints(body: ir.Body, parameters: Parameters) -> tuple[ir.Body, tuple[ir.Message, ...]]:
@@ -87,11 +93,13 @@ def _numbers(stmts: Iterable[ir.Check | ir.Print]) -> dict[ir.Message, int]:
 
 def _entry(numbers: dict[ir.Message, int], stmt: ir.Check | ir.Print, least: int) -> list[ir.Expr]:
     values = [word for value in stmt.values for word in words.split(value)]
-    return [const(numbers[stmt.message], U32), *values, *[const(0, U32)] * (least - len(values))]
+    return [const(numbers[stmt.message], U32), *values, *[_ZERO] * (least - len(values))]
 
 
 def _stores(log: ir.Array, start: ir.Expr, values: Sequence[ir.Expr], pos: Pos) -> ir.Body:
     def at(k: int) -> ir.Expr:
         return const(start.value + k, I32) if isinstance(start, ir.Const) else op("add", start, k)
 
-    return tuple(ir.Store(log, (at(k),), value, pos) for k, value in enumerate(values))
+    return tuple(
+        ir.Store(log, (at(k),), value, pos) for k, value in enumerate(values) if value != _ZERO
+    )

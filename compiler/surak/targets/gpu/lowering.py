@@ -16,7 +16,7 @@ from surak.passes import pipeline
 from surak.passes.dead_code import remove_dead_code
 from surak.passes.proved import guard_unproved
 from surak.passes.specialise import with_subgroup_size
-from surak.targets.gpu import binding, collectives, logs, memory, poison, word_memory
+from surak.targets.gpu import binding, collectives, logs, memory, poison, tuning, word_memory
 from surak.targets.gpu.arithmetic import lower_arithmetic
 from surak.targets.gpu.atomics import lower_atomics
 from surak.targets.gpu.form import Lowered, Traits
@@ -49,7 +49,7 @@ def _for_hardware(
     parameters.sources = {arrays.flat(p) if isinstance(p, ir.Array) else p: p for p in legal.params}
     late = () if traits.has_dynamic_shared else arrays.reserve(legal.body, variant.capacities)
     body = arrays.lower(walk.map_expressions(legal.body, threads.value))
-    faults = logs.FaultLog(body, parameters)
+    faults = logs.FaultLog(body, parameters, threads.hardware)
     body = poison.lower_checks(body, faults, pos)
     body, prints = logs.lower_prints(body, parameters)
     body = collectives.lower_subgroups(body, threads, traits)
@@ -91,7 +91,8 @@ def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> i
         body = binding.bind(body, parameters, traits.most_buffers)
     if not traits.has_pointers:
         body = word_memory.in_words(body, parameters)
-    return remove_dead_code(lower_arithmetic(body, traits.lacks))
+    body = remove_dead_code(lower_arithmetic(body, traits))
+    return tuning.rotate_loops(body) if traits.is_only_assembled else body
 
 
 def _steered_by(kernel: ir.Kernel) -> frozenset[ir.Array]:
@@ -111,7 +112,7 @@ def _functions(
         lowered = call.callee
         if traits.name not in dict(lowered.native):
             lowered = pipeline.lower_function(lowered, traits.name, traits.converts_f16)
-            lowered = replace(lowered, body=lower_arithmetic(lowered.body, traits.lacks))
+            lowered = replace(lowered, body=lower_arithmetic(lowered.body, traits))
             _functions(lowered.body, traits, found)
         found[call.callee] = lowered
     return found

@@ -78,7 +78,7 @@ class Arrays:
         for axis in range(1, array.rank):
             length = self._on_device(array, axis, self._length(array, axis))
             rows = fold(op("mul", position, length))
-            position = fold(op("add", rows, fold(cast(index[axis], type_))))
+            position = _sum(rows, fold(cast(index[axis], type_)))
         return position
 
     def _length(self, array: ir.Array, axis: int) -> ir.Expr:
@@ -109,6 +109,14 @@ class Arrays:
             ir.Assign(at, op("add", at, step), pos),
         )
         return ir.Assign(at, first, pos), ir.Loop(label, body, pos)
+
+
+def _sum(rows: ir.Expr, index: ir.Expr) -> ir.Expr:
+    """A constant is added last, so that the neighbours in a row share the rest."""
+    if isinstance(index, ir.Op) and index.name in ("add", "sub"):
+        if isinstance(index.args[1], ir.Const):
+            return op(index.name, fold(op("add", rows, index.args[0])), index.args[1])
+    return fold(op("add", rows, index))
 
 
 def _product(factors: Iterable[ir.Expr]) -> ir.Expr:

@@ -4,7 +4,8 @@ import math
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.build import cast, const, negate, op
+from surak.ir.build import TRUE, cast, const, negate, op
+from surak.ir.ops import SIZE_IDS
 from surak.ir.types import I32, I64, U32, Type
 from surak.passes.fold import fold
 from surak.targets.gpu.form import Traits
@@ -41,6 +42,8 @@ class Threads:
 
     def value(self, expr: ir.Expr) -> ir.Expr:
         """What stands for an id or a length of the original kernel. Anything else is itself."""
+        if isinstance(expr, ir.Op):
+            return self._knowing_sizes(expr)
         if isinstance(expr, ir.Extent):
             return self._parameters.from_host(f"{expr.array.name}_length{expr.axis}", expr)
         if not isinstance(expr, ir.Id):
@@ -49,6 +52,14 @@ class Threads:
         if expr.kind in ("grid_dim", "global_dim"):
             return self._parameters.from_host(name, expr)
         return self._parameters.named(name, cast(self._id(expr.kind, expr.axis), expr.type))
+
+    def _knowing_sizes(self, expr: ir.Op) -> ir.Expr:
+        """A launch's sizes are positive, which settles the direction of a loop over the grid."""
+        if expr.name == "lt" and isinstance(expr.args[0], ir.Const) and expr.args[0].value == 0:
+            source = self._parameters.sources.get(expr.args[1])  # type: ignore[arg-type]
+            if isinstance(source, ir.Id) and source.kind in SIZE_IDS:
+                return TRUE
+        return fold(expr) if expr.name == "select" else expr
 
     def surplus(self) -> ir.Expr:
         """Whether a thread of a block that the driver chose lies beyond the launch."""

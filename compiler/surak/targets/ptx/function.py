@@ -15,6 +15,7 @@ from surak.targets.ptx.registers import Value, Writer, constant, in_memory, suff
 from surak.targets.ptx.registry import HANDLERS, Use
 
 _SPECIAL = {"thread_idx": "%tid", "block_idx": "%ctaid", "block_dim": "%ntid"}
+_MOST_OFFSET = 1 << 22  # bytes that one index may add to an address's constant part
 
 
 @dataclass
@@ -118,13 +119,21 @@ class Function:
     def _address(self, access: ir.Access) -> str:
         base, offset = self.register(access.array), access.field.offset if access.field else 0
         for index, stride in form.strides(access):
-            if isinstance(index, ir.Const) and 0 <= offset + index.value * stride < 1 << 31:
-                offset += int(index.value) * stride
-                continue
-            kind = "wide" if index.type.bits < base.type.bits else "lo"
-            opcode = f"mad.{kind}.{suffix(index.type)}"
-            base = self.w.make(base.type, opcode, self.w.held(self.value(index)), stride, base)
+            rest, steps = _split(index, _MOST_OFFSET // max(stride, 1))
+            offset += steps * stride
+            if rest is not None:
+                base = self._advanced(base, self.w.held(self.value(rest)), stride, steps < 0)
         return f"[{base}+{offset}]" if offset else f"[{base}]"
+
+    def _advanced(self, base: Value, index: Value, stride: int, may_be_huge: bool) -> Value:
+        """An index is never negative. So without a positive constant it is still a sound i32,
+        and without a negative one a sound u32.
+        """
+        if index.type.bits == base.type.bits:
+            return self.w.make(base.type, f"mad.lo.{suffix(index.type)}", index, stride, base)
+        # ptxas makes one instruction of this pair, and up to four of `mad.wide`.
+        distance = self.w.make(U64, f"mul.wide.{'u32' if may_be_huge else 's32'}", index, stride)
+        return self.w.make(U64, "add.s64", base, distance)
 
     def _atomic(self, stmt: ir.Atomic) -> None:
         place = stmt.array.space, self._address(stmt)
@@ -169,9 +178,18 @@ class Function:
         else:
             head = self.correspondence.heads[stmt.label] = self.w.label()
             self.w.lines.append(f"{head}:")
-            self.body(stmt.body)
-            self.w.put("bra", head)
+            self._repeated(stmt, head)
         self.w.lines.append(f"{end}:")
+
+    def _repeated(self, loop: ir.Loop, head: str) -> None:
+        match loop.body[-1:]:
+            case (ir.If(then=(ir.Exit(label=loop.label),), otherwise=()) as test,):
+                self.body(loop.body[:-1])
+                self.locate(test.pos)
+                self._jump(test.condition, False, head)
+            case _:
+                self.body(loop.body)
+                self.w.put("bra", head)
 
     def _call(self, stmt: ir.Call) -> None:
         w, args = self.w, [self.value(arg) for arg in stmt.args]
@@ -185,6 +203,16 @@ class Function:
         w.put("call", "(returned)", self._names(stmt.callee), f"({', '.join(slots)})")
         self.load(result, "param", "[returned]")
         w.lines.append("\t}")
+
+
+def _split(index: ir.Expr, most: int) -> tuple[ir.Expr | None, int]:
+    """An index as what varies in it, and a small constant that is added to that."""
+    match index:
+        case ir.Const(value=value) if 0 <= value <= most:
+            return None, int(value)
+        case ir.Op("add" | "sub", (rest, ir.Const(value=value))) if abs(value) <= most:
+            return rest, int(value if index.name == "add" else -value)
+    return index, 0
 
 
 def passed(value: Value | ir.Var, name: str) -> str:
