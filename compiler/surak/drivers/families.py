@@ -18,7 +18,7 @@ MODULES: dict[str, str | None] = {
     "cuda": "surak.drivers.cuda.direct",
     "cuda-c": "surak.drivers.cuda.compiled",
     "hip": "surak.drivers.hip.card",
-    "opencl": None,
+    "opencl": "surak.drivers.opencl.device",
     "vulkan": None,
     "webgpu": None,
     "metal": None,

@@ -13,8 +13,8 @@ from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.proving import proof_from
 
-TARGETS = ("ir", "llvm", "ptx", "cuda", "hip")
-_UNIMPLEMENTED = ("opencl", "glsl", "wgsl", "metal")
+TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl")
+_UNIMPLEMENTED = ("glsl", "wgsl", "metal")
 
 
 def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:

@@ -4,11 +4,13 @@ from surak.targets.cfamily.cuda import CUDA
 from surak.targets.cfamily.dialect import Dialect
 from surak.targets.cfamily.hip import HIP
 from surak.targets.cfamily.module import emit
+from surak.targets.cfamily.opencl import OPENCL
 
 DIALECTS: dict[str, Dialect] = {
     "cuda": CUDA,
     "hip": HIP,
+    "opencl": OPENCL,
 }
 """As `emit` writes each when it knows of no device."""
 
-__all__ = ["CUDA", "DIALECTS", "HIP", "Dialect", "emit"]
+__all__ = ["CUDA", "DIALECTS", "HIP", "OPENCL", "Dialect", "emit"]

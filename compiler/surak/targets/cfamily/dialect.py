@@ -59,6 +59,10 @@ class Dialect(ABC):
                 return self.spellings[key]
         raise KeyError(f"{self.traits.name} has no spelling of {keys[0]}")
 
+    def suited(self, lowered: Lowered) -> "Dialect":
+        """The dialect to write this kernel in, if its spellings depend on what the kernel uses."""
+        return self
+
     @abstractmethod
     def opening(self, scope: Scope) -> list[str]:
         """The lines that start the file, ahead of its support code."""

@@ -19,6 +19,7 @@ def emit(kernel: ir.Kernel, variant: Variant, dialect: Dialect) -> gpu.Code:
 
 
 def write(lowered: Lowered, dialect: Dialect) -> gpu.Code:
+    dialect = dialect.suited(lowered)
     with debug.stage(lowered.kernel.name, dialect.traits.name):
         names, entry = naming.Names(), naming.entry_name(lowered.kernel)
         lines = [line for f in lowered.functions for line in _routine(f, lowered, dialect, names)]

@@ -61,6 +61,10 @@ class WithPointers(Dialect):
         restrict = "" if param in scope.lowered.written else f" {self.spelling('restrict')}"
         return f"{self._pointer(scope, param, param.type)}{restrict} {scope.names(param)}"
 
+    def _pool(self, name: str) -> str:
+        """Declares the bytes of dynamic shared memory."""
+        return f"extern {self.spelling('shared')} {self.types[U8]} {name}[] {_ALIGNED}"
+
     def _memory(self, scope: Scope) -> list[str]:
         lines, shared = [], self.spelling("shared")
         for array in scope.lowered.declared:
@@ -69,7 +73,7 @@ class WithPointers(Dialect):
             element = self.types[self.stored_as(array.type)]
             lines.append(f"  {space}{element} {scope.names(array)}[{count}] {_ALIGNED};")
         if scope.lowered.pooled:
-            lines.append(f"  extern {shared} {self.types[U8]} {_POOL}[] {_ALIGNED};")
+            lines.append(f"  {self._pool(_POOL)};")
         for array, offset in scope.lowered.pooled.items():
             pointer, start = self._pointer(scope, array, array.type), scope.names(offset)
             lines.append(f"  {pointer} {scope.names(array)} = ({pointer})({_POOL} + {start});")
