@@ -28,6 +28,8 @@ class Linear(NamedTuple):
     constant: int = 0
 
     def plus(self, other: Linear, times: int = 1) -> Linear:
+        if not other.terms:
+            return Linear(self.terms, self.constant + other.constant * times)
         sums = dict(self.terms)
         for unknown, coefficient in other.terms:
             sums[unknown] = sums.get(unknown, 0) + coefficient * times

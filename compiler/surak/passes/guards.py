@@ -6,6 +6,9 @@ from dataclasses import replace
 from surak.ir import build, messages, walk
 from surak.ir import nodes as ir
 from surak.ir.types import Type
+from surak.position import NOWHERE
+
+_NEVER_SHOWN = messages.message("", (), NOWHERE, "")
 
 
 def insert_guards(
@@ -30,8 +33,10 @@ def _guard(access: ir.Access, axis: int, index_type: Type, proved: bool) -> ir.C
     else:
         extent = ir.length(array, axis, index_type, access.pos)
     inside = build.op("below", index, build.cast(extent, index.type))
+    if proved:
+        return ir.Check(inside, _NEVER_SHOWN, (), access.pos, proved)
     message = messages.bounds_message(access, axis, index, extent)
-    return ir.Check(inside, message, (index, extent), access.pos, proved)
+    return ir.Check(inside, message, (index, extent), access.pos)
 
 
 def hoist_checks(body: ir.Body) -> ir.Body:

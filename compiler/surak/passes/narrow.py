@@ -52,7 +52,8 @@ class _Narrower:
 
     def _stmt(self, stmt: ir.Stmt, point: Point) -> tuple[ir.Stmt, Point | None]:
         ranges = self._ranges
-        new = walk.map_operands(stmt, lambda expr: self._expr(expr, point))
+        is_dropped = isinstance(stmt, ir.Check) and stmt.proved
+        new = stmt if is_dropped else walk.map_operands(stmt, lambda expr: self._expr(expr, point))
         match stmt:
             case ir.If():
                 return self._branches(stmt, new, point)
