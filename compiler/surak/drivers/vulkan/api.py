@@ -1,0 +1,77 @@
+"""The binding, the one instance, and Vulkan's errors in a user's terms."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from surak.drivers.gpu import troubles
+from surak.errors import Refusal
+from surak.position import calling_line
+
+GET_A_DRIVER = (
+    "Install the GPU's Vulkan driver and the loader. Debian's packages mesa-vulkan-drivers and"
+    " libvulkan1 hold both, and a driver that runs on the CPU."
+)
+
+try:
+    import vulkan as vk
+except ImportError:
+    _cause, _remedy = "the package vulkan is not installed", "Run pip install 'surak[vulkan]'."
+    raise Refusal(_cause, calling_line(), _remedy, kind="tool") from None
+except OSError:
+    raise Refusal("there is no Vulkan loader", calling_line(), GET_A_DRIVER, kind="tool") from None
+
+__all__ = ["GET_A_DRIVER", "Handle", "check_not_forked", "instance", "translating", "vk"]
+
+Handle = Any
+
+_NO_MEMORY = ("it is out of memory", "Use smaller arrays, or end other programs that hold memory.")
+_MEANINGS = {
+    "VkErrorOutOfHostMemory": _NO_MEMORY,
+    "VkErrorOutOfDeviceMemory": _NO_MEMORY,
+    "VkErrorIncompatibleDriver": ("the loader finds no driver", GET_A_DRIVER),
+    "VkErrorInitializationFailed": ("no driver could start", GET_A_DRIVER),
+    "VkErrorDeviceLost": (
+        "the device was lost, as happens when a kernel runs for too long",
+        "Only a new process can use it again. Split the work into shorter launches.",
+    ),
+}
+_UNFORESEEN = ("its driver reported an error", "Look the error up in Vulkan's specification.")
+
+
+@contextlib.contextmanager
+def translating() -> Iterator[None]:
+    try:
+        yield
+    except (vk.VkError, vk.VkException) as error:
+        name = type(error).__name__
+        meaning, remedy = _MEANINGS.get(name, _UNFORESEEN)
+        cause = f"Vulkan cannot go on: {meaning} ({name})"
+        if remedy == GET_A_DRIVER:
+            raise Refusal(cause, calling_line(), remedy, kind="tool") from None
+        raise Refusal(cause, calling_line(), remedy) from None
+
+
+class _Started(NamedTuple):
+    instance: Handle
+    process: int
+
+
+@functools.cache
+def _started() -> _Started:
+    about = vk.VkApplicationInfo(pEngineName="Surak", apiVersion=vk.VK_MAKE_VERSION(1, 3, 0))
+    with translating():
+        made = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=about), None)
+    return _Started(made, os.getpid())
+
+
+def check_not_forked() -> None:
+    troubles.check_not_forked("Vulkan", _started().process)
+
+
+def instance() -> Handle:
+    """It lasts as long as the process."""
+    check_not_forked()
+    return _started().instance

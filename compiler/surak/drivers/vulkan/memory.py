@@ -1,0 +1,110 @@
+"""Buffers. Those of a discrete GPU are in its own memory, and are copied through the host's."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surak.drivers.gpu.backend import Bytes
+from surak.drivers.vulkan.api import Handle, vk
+from surak.drivers.vulkan.physical import Physical
+from surak.drivers.vulkan.queue import Queue
+from surak.ir.layout import round_up
+
+_LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+_MAPPED = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+_CACHED = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+_ON_THE_HOST = (_MAPPED | _CACHED, _MAPPED)
+_USES = (
+    vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    handle: Handle
+    memory: Handle
+    size: int
+    is_mappable: bool
+
+
+class Memory:
+    def __init__(self, physical: Physical, queue: Queue) -> None:
+        self._queue, self._device = queue, queue.device
+        found = vk.vkGetPhysicalDeviceMemoryProperties(physical.handle)
+        self._kinds = [found.memoryTypes[k].propertyFlags for k in range(found.memoryTypeCount)]
+        # What the host can map of a discrete GPU's memory is often small, and always slow to read.
+        is_discrete = physical.kind == vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
+        unified = [] if is_discrete else [_LOCAL | wish for wish in _ON_THE_HOST]
+        self._on_the_device = (*unified, _LOCAL)
+
+    def upload(self, data: Bytes) -> Buffer:
+        buffer = self._allocate(len(data), self._on_the_device)
+        try:
+            with self._reachable(buffer) as near:
+                with self._mapped(near) as view:
+                    view[: len(data)], view[len(data) :] = data, 0
+                self._copy(near, buffer)
+        except BaseException:
+            self.release(buffer)
+            raise
+        return buffer
+
+    def download(self, buffer: Buffer, into: Bytes) -> None:
+        with self._reachable(buffer) as near:
+            self._copy(buffer, near)
+            with self._mapped(near) as view:
+                into[:] = view[: len(into)]
+
+    def release(self, buffer: Buffer) -> None:
+        vk.vkDestroyBuffer(self._device, buffer.handle, None)
+        vk.vkFreeMemory(self._device, buffer.memory, None)
+
+    def _allocate(self, size: int, wishes: Sequence[int]) -> Buffer:
+        """Of the first kind of memory that the device has. Every device has the last wish."""
+        device, size = self._device, round_up(size, 4)
+        with contextlib.ExitStack() as undoing:
+            handle = vk.vkCreateBuffer(device, vk.VkBufferCreateInfo(size=size, usage=_USES), None)
+            undoing.callback(vk.vkDestroyBuffer, device, handle, None)
+            needs = vk.vkGetBufferMemoryRequirements(device, handle)
+            wish, kind = next(
+                (wish, kind)
+                for wish in wishes
+                for kind, flags in enumerate(self._kinds)
+                if needs.memoryTypeBits >> kind & 1 and flags & wish == wish
+            )
+            wanted = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=kind)
+            memory = vk.vkAllocateMemory(device, wanted, None)
+            undoing.callback(vk.vkFreeMemory, device, memory, None)
+            vk.vkBindBufferMemory(device, handle, memory, 0)
+            undoing.pop_all()
+        return Buffer(handle, memory, size, wish & _MAPPED == _MAPPED)
+
+    @contextlib.contextmanager
+    def _reachable(self, buffer: Buffer) -> Iterator[Buffer]:
+        """The buffer itself if the host can map it, and otherwise one to copy through."""
+        if buffer.is_mappable:
+            yield buffer
+            return
+        staging = self._allocate(buffer.size, _ON_THE_HOST)
+        try:
+            yield staging
+        finally:
+            self.release(staging)
+
+    @contextlib.contextmanager
+    def _mapped(self, buffer: Buffer) -> Iterator[Bytes]:
+        mapping = vk.vkMapMemory(self._device, buffer.memory, 0, buffer.size, 0)
+        try:
+            yield np.frombuffer(mapping, np.uint8)
+        finally:
+            vk.vkUnmapMemory(self._device, buffer.memory)
+
+    def _copy(self, source: Buffer, target: Buffer) -> None:
+        if source is not target:
+            with self._queue.running() as commands:
+                whole = vk.VkBufferCopy(size=source.size)
+                vk.vkCmdCopyBuffer(commands, source.handle, target.handle, 1, whole)
