@@ -51,6 +51,8 @@ class Traits:
     has_dynamic_shared: bool = True
     takes_block_at_launch: bool = True
     has_long_grids: bool = True  # 2**31 - 1 blocks along x
+    has_wide_integers: bool = True  # or else it has no f64, no pointers, and only buffers
+    trusts_barriers: bool = True  # or else it must see that they converge, and votes at them
     is_only_assembled: bool = False  # so that it needs `tuning`
 
 

@@ -19,7 +19,9 @@ from surak.passes.specialise import with_subgroup_size
 from surak.targets.gpu import binding, collectives, logs, memory, poison, tuning, word_memory
 from surak.targets.gpu.arithmetic import lower_arithmetic
 from surak.targets.gpu.atomics import lower_atomics
+from surak.targets.gpu.evident import evident_barriers, votes_room
 from surak.targets.gpu.form import Lowered, Traits
+from surak.targets.gpu.pairs import in_pairs
 from surak.targets.gpu.parameters import Parameters
 from surak.targets.gpu.threads import Threads
 
@@ -60,7 +62,7 @@ def _for_hardware(
     body = _by_instructions((*parameters.opening, *body), parameters, traits)
 
     used = dict.fromkeys(access.array for access in accesses.accesses(body))
-    placed = memory.place(used, parameters, traits)
+    placed = memory.place(used, parameters, traits, votes_room(body, traits))
     sources = {p: s for p, s in parameters.sources.items() if p in used or not traits.most_buffers}
     kernel = replace(legal, params=tuple(sources), body=body)
     written = frozenset(accesses.writes(body))
@@ -91,8 +93,15 @@ def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> i
         body = binding.bind(body, parameters, traits.most_buffers)
     if not traits.has_pointers:
         body = word_memory.in_words(body, parameters)
-    body = remove_dead_code(lower_arithmetic(body, traits))
+    body = remove_dead_code(_by_operations(body, traits))
+    if not traits.trusts_barriers:
+        body = evident_barriers(body)
     return tuning.rotate_loops(body) if traits.is_only_assembled else body
+
+
+def _by_operations(body: ir.Body, traits: Traits) -> ir.Body:
+    body = lower_arithmetic(body, traits)
+    return body if traits.has_wide_integers else lower_arithmetic(in_pairs(body), traits)
 
 
 def _steered_by(kernel: ir.Kernel) -> frozenset[ir.Array]:
@@ -112,7 +121,7 @@ def _functions(
         lowered = call.callee
         if traits.name not in dict(lowered.native):
             lowered = pipeline.lower_function(lowered, traits.name, traits.converts_f16)
-            lowered = replace(lowered, body=lower_arithmetic(lowered.body, traits))
+            lowered = replace(lowered, body=_by_operations(lowered.body, traits))
             _functions(lowered.body, traits, found)
         found[call.callee] = lowered
     return found

@@ -130,13 +130,15 @@ class Placement:
     shared_bytes: ir.Expr
 
 
-def place(arrays: Iterable[ir.Array], parameters: Parameters, traits: Traits) -> Placement:
-    """Shared arrays are all static, or else all in the one pool of dynamic memory."""
+def place(
+    arrays: Iterable[ir.Array], parameters: Parameters, traits: Traits, taken: int
+) -> Placement:
+    """Shared arrays are all static, after `taken` bytes, or all in the pool of dynamic memory."""
     arrays = [array for array in arrays if array.space != "global"]
     shared = [array for array in arrays if array.space == "shared"]
     sizes = {a: fold(op("mul", ir.length(a, 0, I32), a.type.size)) for a in shared}
     fixed = [int(size.value) for size in sizes.values() if isinstance(size, ir.Const)]
-    padded = sum(round_up(size, ALIGNMENT) for size in fixed)
+    padded = taken + sum(round_up(size, ALIGNMENT) for size in fixed)
     if len(fixed) == len(shared) and (padded <= _STATIC_BYTES or not traits.has_dynamic_shared):
         return Placement(tuple(arrays), {}, const(padded, I32))
     pooled: dict[ir.Array, ir.Var] = {}

@@ -29,9 +29,9 @@ def lower_checks(body: ir.Body, log: FaultLog, pos: Pos) -> ir.Body:
         return _skippable(run, doubt, poisoned, log)
 
     subgroup_vote = ir.Subgroup(poisoned, "any", (poisoned,), pos)
-    by_subgroup = _by_group(_mattering(body, (ir.Barrier, ir.Subgroup)), subgroup_vote, by_thread)
+    by_subgroup = _by_group(mattering(body, (ir.Barrier, ir.Subgroup)), subgroup_vote, by_thread)
     block_vote = ir.Barrier(pos, poisoned, (poisoned,))
-    by_block = _by_group(_mattering(body, (ir.Barrier,)), block_vote, by_subgroup)
+    by_block = _by_group(mattering(body, (ir.Barrier,)), block_vote, by_subgroup)
     return (ir.Assign(poisoned, build.FALSE, pos), *by_block(body, False))
 
 
@@ -116,7 +116,7 @@ class _Group:
         return (replace(self._vote, pos=pos), leave) if doubt else ()
 
 
-def _mattering(body: ir.Body, syncs: tuple[type, ...]) -> set[ir.Stmt]:
+def mattering(body: ir.Body, syncs: tuple[type, ...]) -> set[ir.Stmt]:
     """The syncs, the exits that would skip something that matters, and whatever holds either."""
     found: set[ir.Stmt] = set()
     depths: dict[ir.Label, int] = {}

@@ -1,0 +1,204 @@
+"""The `webgpu` devices: Surak's WGSL, through wgpu, on Vulkan, Metal or Direct3D 12."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surak import forking
+from surak.drivers.base import Cached, Device, DeviceInfo
+from surak.drivers.gpu.backend import Buffer, Bytes, Limits
+from surak.drivers.gpu.compiling import Rejected, blaming
+from surak.drivers.gpu.program import Gpu
+from surak.drivers.gpu.troubles import check_not_forked
+from surak.errors import Refusal
+from surak.features import Answer, Feature, available, unavailable
+from surak.ir.layout import round_up
+from surak.ir.nodes import Dims, Kernel
+from surak.ir.variant import Variant
+from surak.position import calling_line
+from surak.targets import cfamily
+from surak.targets.cfamily import wgsl
+from surak.targets.gpu import Code
+
+_KINDS = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")  # in the order that numbers them
+_BACKENDS = ("Vulkan", "Metal", "D3D12")
+_INTEGERS = "shader-int64"
+_EXTRAS: dict[Feature, frozenset[str]] = {
+    "f64": frozenset([_INTEGERS, "shader-f64"]),  # memory is words, which an f64 is joined from
+    "64-bit atomics": frozenset([_INTEGERS, "shader-int64-atomic-all-ops"]),
+}
+_WIDEST_WORD = 8
+_LONGEST = 2**31 - 1
+
+
+def count() -> int:
+    if not (adapters := _adapters()):
+        remedy = "Install a driver for Vulkan, Metal or Direct3D 12, such as mesa-vulkan-drivers."
+        raise Refusal("wgpu finds no adapter", calling_line(), remedy, kind="tool")
+    return len(adapters)
+
+
+def device(name: str, index: int) -> Device:
+    return Gpu(Adapter(name, _adapters()[index]))
+
+
+@functools.cache
+def _started() -> tuple[Any, int]:
+    """The binding, and the process that started it."""
+    try:
+        import wgpu
+        from wgpu.backends.wgpu_native.extras import set_instance_extras
+    except ImportError:
+        remedy = "Run `pip install 'surak[webgpu]'`."
+        raise Refusal("wgpu is not installed", calling_line(), remedy, kind="tool") from None
+    # Looking for OpenGL would load a second driver for each chip. A program that has already
+    # started wgpu keeps its own choice.
+    with contextlib.suppress(RuntimeError):
+        set_instance_extras(backends=["Primary"])
+    return wgpu, os.getpid()
+
+
+def _binding() -> Any:
+    wgpu, starter = _started()
+    check_not_forked("WebGPU", starter)
+    return wgpu
+
+
+def _adapters() -> list[Any]:
+    _binding()
+    return _enumerated()
+
+
+@functools.cache
+def _enumerated() -> list[Any]:
+    found = _binding().gpu.enumerate_adapters_sync()
+    usable = (adapter for adapter in found if adapter.info["backend_type"] in _BACKENDS)
+    return sorted(usable, key=lambda adapter: _KINDS.index(adapter.info["adapter_type"]))
+
+
+@dataclass(frozen=True)
+class _Pipeline:
+    handle: Any
+    layout: Any
+
+
+class Adapter:
+    """It is opened at its first launch, so that listing devices is quick."""
+
+    def __init__(self, name: str, adapter: Any) -> None:
+        self._adapter, self._wgpu, self._lock = adapter, _binding(), forking.lock()
+        about = adapter.info
+        self._driver = f"{about['device']}, {about['description']}, on {about['backend_type']}"
+        self._info = DeviceInfo(name, self._driver, True, 1, about["adapter_type"] != "CPU")
+        self._features = set(adapter.features) & {_INTEGERS}.union(*_EXTRAS.values())
+        has_wide_types = _INTEGERS in self._features
+        self._dialect = wgsl.with_wide_types(wgsl.WGSL) if has_wide_types else wgsl.WGSL
+
+    def info(self) -> DeviceInfo:
+        return self._info
+
+    def limits(self) -> Limits:
+        most = self._adapter.limits
+        blocks = min(most["max-compute-workgroups-per-dimension"], _LONGEST)
+        return Limits(
+            grid=(blocks, blocks, blocks),
+            extent=(2**32 - 1,) * 3,
+            block_threads=most["max-compute-invocations-per-workgroup"],
+            shared_bytes=most["max-compute-workgroup-storage-size"],
+            buffer_bytes=min(most["max-storage-buffer-binding-size"], _LONGEST) & -_WIDEST_WORD,
+        )
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        answers = dict(wgsl.WGSL.lacks)
+        for feature, names in _EXTRAS.items():
+            if missing := " or ".join(sorted(names - self._features)):
+                answers[feature] = unavailable("device", f"wgpu's adapter has no {missing}")
+            else:
+                answers[feature] = available(f"wgpu's adapter has {' and '.join(sorted(names))}")
+        return answers
+
+    def driver(self) -> str:
+        return f"{self._driver}, wgpu {self._wgpu.__version__}"
+
+    def emit(self, kernel: Kernel, variant: Variant) -> Code:
+        return cfamily.emit(kernel, variant, self._dialect)
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        _binding()
+        try:
+            with self._lock:
+                yield
+        except self._wgpu.GPUError as error:
+            remedy = "If memory ran out, use smaller arrays. Otherwise, check the GPU's driver."
+            raise Refusal(f"WebGPU cannot go on: {error}", calling_line(), remedy) from None
+
+    @forking.lazy
+    def _device(self) -> Any:
+        return self._adapter.request_device_sync(required_features=sorted(self._features))
+
+    def load(self, code: Code, cached: Cached) -> _Pipeline:
+        device, lowered = self._device, code.lowered
+        kinds = [
+            "storage" if p in lowered.written else "read-only-storage"
+            for p in lowered.kernel.params
+        ]
+        layout = device.create_bind_group_layout(
+            entries=[
+                {"binding": number, "visibility": "COMPUTE", "buffer": {"type": kind}}
+                for number, kind in enumerate(kinds)
+            ]
+        )
+        with blaming(code.kernel, "wgsl"):
+            try:
+                handle = device.create_compute_pipeline(
+                    layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+                    compute={
+                        "module": device.create_shader_module(code=code.text),
+                        "entry_point": code.entry,
+                    },
+                )
+            except self._wgpu.GPUValidationError as error:
+                raise Rejected("wgpu", str(error)) from None
+        return _Pipeline(handle, layout)
+
+    def upload(self, data: Bytes) -> Buffer:
+        buffer = self._device.create_buffer(
+            size=round_up(len(data), _WIDEST_WORD),
+            usage="STORAGE|COPY_SRC",
+            mapped_at_creation=True,
+        )
+        buffer.write_mapped(data)
+        buffer.unmap()
+        return buffer
+
+    def download(self, buffer: Buffer, into: Bytes) -> None:
+        into[:] = np.frombuffer(self._device.queue.read_buffer(buffer), np.uint8, len(into))
+
+    def release(self, buffer: Buffer) -> None:
+        with contextlib.suppress(self._wgpu.GPUError):
+            buffer.destroy()
+
+    def launch(
+        self,
+        function: _Pipeline,
+        grid: Dims,
+        block: Dims,
+        dynamic_shared_bytes: int,
+        arguments: Sequence[Buffer],
+    ) -> None:
+        """The queue keeps its order, so a download waits for this."""
+        device = self._device
+        entries = [{"binding": n, "resource": {"buffer": b}} for n, b in enumerate(arguments)]
+        encoder = device.create_command_encoder()
+        compute = encoder.begin_compute_pass()
+        compute.set_pipeline(function.handle)
+        compute.set_bind_group(0, device.create_bind_group(layout=function.layout, entries=entries))
+        compute.dispatch_workgroups(*grid)
+        compute.end()
+        device.queue.submit([encoder.finish()])
