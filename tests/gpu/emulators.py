@@ -32,7 +32,7 @@ SPARSE = gpu.Traits(
     takes_block_at_launch=False,
     has_long_grids=False,
 )
-TINY_GRIDS = Limits((2, 2, 2), (2**63,) * 3, 1024, 64 * 1024, 2**31 - 1)
+TINY_GRIDS = Limits((2, 2, 2), (2**63,) * 3, 1024, 48 * 1024, 2**31 - 1)
 NO_GOTO = dataclasses.replace(
     cfamily.CUDA, spellings={**cfamily.CUDA.spellings, "block": "do {", "block.end": "} while (0);"}
 )
