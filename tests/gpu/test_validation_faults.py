@@ -35,9 +35,11 @@ FAULTS = {
         "integers", intrinsics.resize, "target.bits < 32 and", "False and", "value stored",
     ),
     "address widened after its product": (
-        "floats", Function._address, "self.w.held(self.value(index)), stride",
-        "self.w.make(index.type, 'mul.lo.s32', self.value(index), stride), 1", "address",
+        "floats", Function._advanced, "}\", index, stride)",
+        "}\", self.w.make(index.type, 'mul.lo.s32', index, stride), 1)", "address",
     ),
+    "signed address": ("neighbours", Function._address, "steps < 0", "False", "address"),
+    "unsigned address": ("neighbours", Function._address, "steps < 0", "True", "address"),
     "narrow store": (
         "integers", registers.in_memory, "suffix(type_)", "suffix(type_).replace('s64', 's32')",
         "has 8 bytes",
@@ -59,7 +61,7 @@ FAULTS = {
     "ordered ne": ("floats", intrinsics._compare, '"neu"', '"ne"', "value stored|two ways"),
     "dropped .rn": ("floats", intrinsics._arithmetic, '".rn"', '""', "may be fused"),
     "rounding": ("floats", intrinsics._to_int, "rzi", "rni", "value stored"),
-    "branch target": ("tree", Function._labelled, '"bra", head', '"bra", end', "head of its loop"),
+    "branch target": ("tree", Function._labelled, "stmt, head)", "stmt, end)", "head of its loop"),
     "extra store": (
         "records", Function.store, "self.w.put(f", "for _ in 0, 1: self.w.put(f", "next effect",
     ),
@@ -92,8 +94,8 @@ FAULTS = {
 
 HARMLESS = {
     "relaxed operations rounded": ("relaxed", intrinsics._arithmetic, '"" if', '".rn" if'),
-    "unsigned index": ("integers", Function._address, "{suffix(index.type)}", "u32"),
-    "no offset in an address": ("tree", Function._address, "0 <= offset", "False and 0 <= offset"),
+    "unsigned index": ("integers", Function._address, "steps < 0", "True"),
+    "no offset in an address": ("tree", Function._address, "_MOST_OFFSET //", "0 //"),
     "no .nc": ("tree", Function._how, '"global.nc"', '"global"'),
     "no short branch": ("far", Function._branch, "len(first) == 1", "False"),
     "negated in a register": ("pooled", Function._jump, '== "not"', '== ""'),

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -99,12 +100,17 @@ def test_a_mutant_that_validates_runs_as_the_original_does(name):
     code = emissions.as_emitted(getattr(kernels, name), (THREADS,))
     lines, every = code.text.splitlines(), list(mutants(code.text))
     tried = random.Random(0).sample(every, breadth.count(30, campaign=len(every)))
-    wanted, survivors = outcomes(code), 0
+    wanted, verdicts = outcomes(code), Counter()
     for number, line in sorted(tried):
         mutant = replace(code, text="\n".join([*lines[:number], line, *lines[number + 1 :]]))
-        if validate(mutant).verdict == "validated":
+        verdicts[verdict := validate(mutant).verdict] += 1
+        if verdict == "validated":
             print(f"{name}: {lines[number].strip()} => {line.strip()}")
             assert outcomes(mutant) == wanted
-            survivors += 1
-    print(f"{name}: {survivors} of {len(tried)} mutants validate")
-    assert survivors < len(tried) / 4
+    print(f"{name}: {verdicts}")
+    assert verdicts["differs"] > len(tried) / 2
+
+
+def test_the_launches_show_a_mutant_that_differs():
+    code = emissions.as_emitted(kernels.tree, (THREADS,))
+    assert outcomes(replace(code, text=code.text.replace(", 7;", ", 8;"))) != outcomes(code)

@@ -41,6 +41,12 @@ def records(cells: Array[Cell], born: bool):
         cells[i].mass += f64(cells[i].weights[1]) + f64(cells[i].age)
 
 
+@guarded
+def neighbours(cells: Array[Cell], grid: Array2[f32]):
+    x, y = sk.global_idx.x, sk.global_idx.y
+    grid[y, x] = grid[y, x - 2] + grid[y, x + 1] + cells[x + 3].weights[1] + f32(cells[x - 1].age)
+
+
 @sk.kernel
 def tree(x: Array[u32], out: Array[u32]):
     assert len(x) >= sk.global_dim.x and len(out) >= sk.grid_dim.x
@@ -110,4 +116,4 @@ def calls(x: Array[f32]):
     x[0] = rough(x[1]) + sk.fmod(x[2], x[3])
 
 
-ALL = (integers, floats, records, tree, pooled, together, far, relaxed, calls)
+ALL = (tree, integers, floats, records, neighbours, pooled, together, far, relaxed, calls)

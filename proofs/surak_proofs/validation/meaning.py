@@ -63,8 +63,8 @@ def operation(d: ptx.Domain, expr: ir.Op, args: Sequence[Term]) -> tuple[Term, T
         return args[0], True
     if name == "to_int":
         return truncated(d, source, args[0], target)
-    if name == "popcount":  # two ways of adding the bits up take seconds to compare
-        return extended(U32, ptx.evaluate(d, f"popc.b{source.bits}", *args), target.bits), True
+    if name == "popcount":
+        return popcount(d, source, *args), True
     if source.is_float or target.is_float:
         return on_floats(d, name, source, args, target), True
     if name not in _CONVERSIONS:
@@ -96,6 +96,11 @@ def truncated(d: ptx.Domain, source: Type, value: Term, target: Type) -> tuple[T
     word = ptx.evaluate(d, f"cvt.rzi.{_word(target)}.{_word(source)}", value)
     result = low(word, target.bits)
     return result, extended(target, result, word.size()) == word
+
+
+def popcount(d: ptx.Domain, type_: Type, value: Term) -> Term:
+    """The machine's, since two ways of adding the bits up take seconds to compare."""
+    return extended(U32, ptx.evaluate(d, f"popc.b{type_.bits}", value), type_.bits)
 
 
 def atomic(d: ptx.Domain, name: str, type_: Type, old: Term, args: Sequence[Term]) -> Term:
