@@ -108,6 +108,9 @@ use_tools() {
     if [[ -d $root/.tools/rocm ]]; then
         export ROCM_PATH="${ROCM_PATH:-$root/.tools/rocm}"
     fi
+    if [[ -d $root/.tools/pocl ]]; then
+        export OCL_ICD_VENDORS="${OCL_ICD_VENDORS:-$root/.tools/pocl/etc/OpenCL/vendors}"
+    fi
 }
 
 # All that the tests need. pip and micromamba each wait on the network, so they run together.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from surak_conformance import toolchain
+from surak_conformance import driver_caches, toolchain
 
 INSTALLED = Path(__file__).parent.parent / ".tools"
 
@@ -15,6 +15,9 @@ def use_installed():
     """As scripts/environment.sh does, so that a bare pytest finds what scripts/test installed."""
     if (INSTALLED / "rocm").is_dir():
         os.environ.setdefault("ROCM_PATH", str(INSTALLED / "rocm"))
+    if (INSTALLED / "pocl").is_dir():
+        os.environ.setdefault("OCL_ICD_VENDORS", str(INSTALLED / "pocl/etc/OpenCL/vendors"))
+    driver_caches.keep_out_of_home()
 
 
 @functools.cache

@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from surak_conformance import driver_caches
+
 _SECONDS = 300
 
 
@@ -161,6 +163,7 @@ _PTX = """\
 }
 """
 _KERNEL = 'extern "C" __global__ void probe(float *cell) { *cell = *cell * *cell; }'
+_OPENCL_KERNEL = "__kernel void probe(__global int* cell) { *cell = *cell * *cell; }"
 _ELF = b"\x7fELF"
 _EM_AMDGPU = (224).to_bytes(2, "little")
 
@@ -188,6 +191,52 @@ def _probe_hiprtc() -> None:
     code = hiprtc.to_code_object(_KERNEL, "gfx1100")  # on which hiprtc 5.2 aborts
     is_for_amd = code.startswith(_ELF) and code[18:20] == _EM_AMDGPU
     _expect(is_for_amd and b"probe.kd" in code, "it made no kernel for an AMD GPU")
+
+
+def _opencl_version() -> str:
+    from surak.drivers import families
+
+    driver_caches.keep_out_of_home()
+    if isinstance(first := families.members("opencl")[0], families.Absence):
+        raise MissingTool(first.cause)
+    return first.info().description
+
+
+def _probe_opencl() -> None:
+    import numpy as np
+
+    from surak.drivers.opencl import binding, building
+
+    cl, cell = binding.started().cl, np.array([7], np.int32)
+    context = cl.Context(binding.started().devices[:1])
+    built = building.program(context, _OPENCL_KERNEL, "", "", lambda _, build: build())
+    queue, buffer = (
+        cl.CommandQueue(context),
+        cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, 4, cell),
+    )
+    cl.Kernel(built, "probe")(queue, (1,), (1,), buffer)
+    cl.enqueue_copy(queue, cell, buffer)
+    _expect(cell[0] == 49, "its kernel gave a wrong result")
+
+
+def _oclgrind_version() -> str:
+    found = re.search(r"Oclgrind (\S+)", _run(_on_path("oclgrind"), "--version"))
+    return found[1] if found else "of unknown version"
+
+
+def _probe_oclgrind() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, launch = Path(folder, "probe.cl"), Path(folder, "probe.sim")
+        source.write_text(_OPENCL_KERNEL)
+        launch.write_text(f"{source}\nprobe\n2 1 1\n1 1 1\n<size=4 fill=7>\n")
+        report = _run(_on_path("oclgrind-kernel"), "--data-races", launch)
+    _expect("data race" in report, "it missed a race")
+
+
+def _on_path(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    raise MissingTool(f"{name} is not on PATH")
 
 
 def _probe_c() -> None:
@@ -226,6 +275,12 @@ TOOLS = {
         lambda: _library_version("surak.drivers.hip.hiprtc"),
         _probe_hiprtc,
     ),
+    "opencl": Tool(
+        "install micromamba and run scripts/test, or pip install 'pyopencl[pocl]'",
+        _opencl_version,
+        _probe_opencl,
+    ),
+    "oclgrind": Tool("apt install oclgrind", _oclgrind_version, _probe_oclgrind),
     "cc": Tool(
         "install gcc or clang, or name one in CC", lambda: _version_of(c_compiler()), _probe_c
     ),

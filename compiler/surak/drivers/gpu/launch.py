@@ -23,10 +23,14 @@ _WORDS: dict[_Limit, tuple[str, str]] = {
     "shared_bytes": ("bytes of shared memory", "Use smaller shared arrays"),
     "buffer_bytes": ("bytes in one buffer", "Launch on parts of the arrays in turn"),
 }
+LIMITED = tuple(what for what, _ in _WORDS.values())
+"""The features that a refusal for a limit names."""
 
 
-def refuse_over(backend: Backend, kernel: ir.Kernel, limit: _Limit, wanted: int) -> None:
-    if wanted > (most := getattr(backend.limits(), limit)):
+def refuse_over(
+    backend: Backend, kernel: ir.Kernel, limit: _Limit, wanted: int, ceiling: int = 2**63
+) -> None:
+    if wanted > (most := min(getattr(backend.limits(), limit), ceiling)):
         what, remedy = _WORDS[limit]
         raise Refusal(
             f"{kernel.name} needs {wanted} {what}, and {backend.info().name} allows {most}",
@@ -112,7 +116,8 @@ class Launch:
             if isinstance(source, Arena)
             else self._arrays[source].nbytes
         )
-        refuse_over(self._backend, self._lowered.original, "buffer_bytes", int(size))
+        ceiling = 2**31 - 1 if isinstance(source, Arena) else 2**63  # its offsets are i32
+        refuse_over(self._backend, self._lowered.original, "buffer_bytes", int(size), ceiling)
         if isinstance(source, Arena):
             self._buffers[source] = self._transfers.send_all(self._members(source))
         else:

@@ -1,5 +1,7 @@
 """What an OpenCL device says that it can do."""
 
+import ctypes
+import os
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +12,7 @@ from surak.features import Answer, Feature, available, unavailable
 from surak.ir.nodes import Dims
 from surak.position import calling_line
 from surak.targets.cfamily import Dialect
-from surak.targets.cfamily.opencl import EXTENDED_ATOMICS, OPENCL
+from surak.targets.cfamily.opencl import EXTENDED_ATOMICS, OPENCL, POOL_ARGUMENT_BYTES
 
 # OpenCL has no query for these, and a GPU's own are those of its other interfaces.
 _GRID = 2**31 - 1, 65_535, 65_535
@@ -20,6 +22,8 @@ _EXTENT = (2**32 - 1,) * 3  # which a 32-bit device can count too
 _DENORM, _INF_NAN, _ROUND_TO_NEAREST, _CORRECTLY_ROUNDED = 1, 2, 4, 128
 _IEEE = _DENORM | _INF_NAN | _ROUND_TO_NEAREST | _CORRECTLY_ROUNDED
 _SCOPE_DEVICE = 32
+_CPU = 2  # of cl_device_type
+_WINDOWS_STACK = 2**20
 
 _BASE_ATOMICS, _EXTENDED_ATOMICS = "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"
 
@@ -28,6 +32,7 @@ _BASE_ATOMICS, _EXTENDED_ATOMICS = "cl_khr_int64_base_atomics", "cl_khr_int64_ex
 class Abilities:
     limits: Limits
     block: Dims  # the most threads along each axis
+    private_bytes: int | None  # for the local arrays of a whole block, if that is limited
     is_exact: bool
     answers: dict[Feature, Answer]
     dialect: Dialect
@@ -49,6 +54,7 @@ def query(device: Any) -> Abilities:
             device.max_mem_alloc_size,
         ),
         block=(x, y, z),
+        private_bytes=_private_bytes(device),
         is_exact=floats & _IEEE == _IEEE,
         answers={
             "f64": _by_extension("cl_khr_fp64", extensions),
@@ -77,6 +83,26 @@ def _check_usable(device: Any, extensions: set[str]) -> None:
             feature=lacking[0],
             source="its driver's answers",
         )
+
+
+def _private_bytes(device: Any) -> int | None:
+    """PoCL puts them on one thread's stack, and crashes if they do not fit.
+
+    Half of the stack is left for the values that it keeps across barriers.
+    """
+    is_on_stack = device.platform.name == "Portable Computing Language" and device.type & _CPU
+    return _stack_bytes() // 2 if is_on_stack else None
+
+
+def _stack_bytes() -> int:
+    """What a new thread gets."""
+    if os.name != "posix":
+        return _WINDOWS_STACK
+    libc, attributes, size = ctypes.CDLL(None), (ctypes.c_long * 32)(), ctypes.c_size_t()
+    libc.pthread_attr_init(attributes)
+    libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+    libc.pthread_attr_destroy(attributes)
+    return size.value
 
 
 def _version(text: str) -> tuple[int, int]:
@@ -110,4 +136,5 @@ def _dialect(device: Any, extensions: set[str]) -> Dialect:
         for name, type_ in OPENCL.traits.atomics
         if type_.bits == 32 or name not in EXTENDED_ATOMICS or _EXTENDED_ATOMICS in extensions
     )
-    return replace(OPENCL, traits=replace(OPENCL.traits, atomics=atomics))
+    room = device.max_parameter_size - POOL_ARGUMENT_BYTES
+    return replace(OPENCL, traits=replace(OPENCL.traits, atomics=atomics, parameter_bytes=room))

@@ -17,6 +17,8 @@ from surak.targets.gpu import Lowered, Traits, atomics
 EXTENDED_ATOMICS = ("min", "max", "and", "or", "xor")
 """On 64 bits these are in an extension of their own."""
 
+POOL_ARGUMENT_BYTES = 8
+
 _TYPES = {
     BOOL: "bool",
     I8: "char",
@@ -105,6 +107,10 @@ _SUPPORT = {
         for name, spelt in (("thread", "local"), ("block", "group"))
         for axis, letter in enumerate("xyz")
     },
+    **{
+        f"sk_any_{name}": f"typedef {name} __attribute__((may_alias)) sk_any_{name};"
+        for name in _TYPES.values()
+    },
     **{f"sk_cas_{type_}": _swap(type_) for type_ in ("int", "uint", "long", "ulong")},
 }
 
@@ -138,6 +144,11 @@ class OpenCl(WithPointers):
         if isinstance(param, ir.Var) and param.type is BOOL:  # which no kernel may take
             return f"uchar {scope.names(param)}"
         return super()._parameter(scope, param)
+
+    def _pointee(self, array: ir.Array, element: Type) -> str:
+        """A variant's cases share bytes, and C lets accesses of two types be reordered."""
+        name = super()._pointee(array, element)
+        return name if element is array.type else f"sk_any_{name}"
 
     def _pool(self, name: str) -> str:
         return f"__local uchar* {name} = (__local uchar*)sk_dynamic"
@@ -174,6 +185,7 @@ OPENCL = OpenCl(
         atomics=frozenset((name, type_) for name, type_ in atomics.USUAL if type_.is_integer),
         subgroup_size=1,
         converts_f16=False,
+        parameter_bytes=1024 - POOL_ARGUMENT_BYTES,  # the least that a device may take
         takes_block_at_launch=False,
         has_long_grids=False,
     ),

@@ -50,9 +50,10 @@ class WithPointers(Dialect):
 
     def _pointer(self, scope: Scope, array: ir.Array, element: Type, qualifier: str = "") -> str:
         qualifier += "" if array in scope.lowered.written else "const "
-        return (
-            f"{self.spaces.get(array.space, '')}{qualifier}{self.types[self.stored_as(element)]}*"
-        )
+        return f"{self.spaces.get(array.space, '')}{qualifier}{self._pointee(array, element)}*"
+
+    def _pointee(self, array: ir.Array, element: Type) -> str:
+        return self.types[self.stored_as(element)]
 
     def _parameter(self, scope: Scope, param: ir.Var | ir.Array) -> str:
         if isinstance(param, ir.Var):

@@ -48,6 +48,7 @@ class Traits:
     lacks: frozenset[tuple[str, Type]] = frozenset()  # among `arithmetic.STAND_INS`
     has_pointers: bool = True  # or else memory is words, on which atomics are unsigned
     most_buffers: int | None = None  # if it takes nothing else
+    parameter_bytes: int | None = None  # if more than that are to be passed in buffers
     has_dynamic_shared: bool = True
     takes_block_at_launch: bool = True
     has_long_grids: bool = True  # 2**31 - 1 blocks along x

@@ -37,6 +37,9 @@ def lower(kernel: ir.Kernel, variant: Variant, traits: Traits) -> Lowered:
     legal = pipeline.lower(replace(optimised, requires=()), traits.converts_f16)
     with debug.stage(kernel.name, "lowering for a GPU"):
         lowered = _for_hardware(guarded, legal, variant, traits)
+        if (most := traits.parameter_bytes) and _parameter_bytes(lowered.kernel) > most:
+            traits = replace(traits, most_buffers=most // _POINTER_BYTES, has_dynamic_shared=False)
+            lowered = _for_hardware(guarded, legal, variant, traits)
     debug.dump(kernel.name, "lowering for a GPU", partial(kernel_text, lowered.kernel))
     _check_parameters(lowered.kernel, traits)
     return lowered
@@ -136,7 +139,7 @@ def _check_parameters(kernel: ir.Kernel, traits: Traits) -> None:
         remedy = "Pass a large record or tuple as an array of one element."
     if wanted > most:
         cause = f"{kernel.name} needs {wanted} {what}, and {traits.name} takes {most}"
-        raise Refusal(cause, kernel.pos, remedy, feature=what, source="its driver's limits")
+        raise Refusal(cause, kernel.pos, remedy, feature=what, kind="device", source=f"the limits of {traits.name}")
 
 
 def _parameter_bytes(kernel: ir.Kernel) -> int:
