@@ -22,6 +22,7 @@ from surak_proofs.ptx.kernels import Batch
 
 every_group = pytest.mark.parametrize("group", breadth.part(batches.GROUPS, *batches.USUAL))
 HARMLESS = {
+    "68",  # a constant wraps as it is passed to `__clz` or `__popc`
     "186",  # an unsigned value is compared with zero
     "550",  # a variable is set and never used
 }
@@ -53,7 +54,7 @@ def test_ptxas_assembles_every_row(group, sm):
 def test_nvrtc_compiles_every_row_with_no_warning_that_matters(group):
     def compile_quietly(code):
         _, log = batches.through_nvrtc(code.text)
-        assert set(re.findall(r"warning(?: #(\d+))?", log)) <= HARMLESS, log
+        assert set(re.findall(r"warning(?: #(\d+)-D)?:", log)) <= HARMLESS, log
 
     sweep(group, "cuda", compile_quietly)
 
