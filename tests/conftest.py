@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import breadth
+import excuses
 import tools
 
 settings.register_profile(
@@ -39,6 +40,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     breadth.is_campaign = config.getoption("--campaign")
     tools.use_installed()
+    # Only a driver's device can give it, and tests/gpu/test_capabilities.py tests it.
+    config.addinivalue_line("filterwarnings", "ignore::surak.RelaxedWarning")
     # Its threads spin as each process starts, and no test has work for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Compiling makes many small objects and few cycles.
@@ -53,6 +56,12 @@ def pytest_collection_finish():
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         tools.require(*marker.args)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with excuses.allowed(item):
+        return (yield)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -86,10 +95,6 @@ def small_cache(tmp_path_factory):
 @pytest.fixture
 def device(request, monkeypatch):
     """Runs the test once for each device, which becomes the default."""
-    if request.param.startswith("emulated-"):
-        from surak_conformance import emulation
-
-        emulation.provide(request.param.removeprefix("emulated-"))
     monkeypatch.setenv("SURAK_DEVICE", request.param)
     return request.param
 

@@ -110,7 +110,7 @@ def test_devices(surak):
     status, output, errors = surak("devices")
     assert (status, errors) == (0, "")
     present, absent = output.split("\nAbsent:\n")
-    assert [line.split()[0] for line in present.splitlines()] == names
+    assert [line.split()[0] for line in present.splitlines() if line[0] != " "] == names
     assert "metal   it is not implemented yet" in absent
     status, output, errors = surak("devices", "--json")
     assert (status, errors) == (0, "")

@@ -169,7 +169,7 @@ def test_pools_of_any_size_give_one_result_and_one_fault(run, threads):
                 faults.add(str(fault))
             gather[n // 64, 64](good, out)
             assert np.array_equal(out, good.reshape(-1, 64)[:, ::-1].ravel())
-        print(*faults, sk.devices()[1].description)
+        print(*faults, sk.drivers.cpu.info().description)
         """,
         threads,
     )

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,6 +13,7 @@ from benchmarks.model import Setup
 from benchmarks.workloads import WORKLOADS
 from surak.drivers import registry
 from surak.drivers.base import Cached, DeviceInfo
+from surak.features import Answer, Feature, everything
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Kernel
 from surak.ir.variant import Variant
@@ -46,6 +47,12 @@ class _Program:
 class _Recorder:
     def info(self) -> DeviceInfo:
         return DeviceInfo(_DEVICE, "records a launch, and runs nothing", True, SUBGROUP_SIZE)
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        return everything("it runs nothing")
+
+    def driver(self) -> str:
+        return "none"
 
     def load(self, kernel: Kernel, variant: Variant, cached: Cached) -> _Program:
         return _Program(kernel, variant)

@@ -1,7 +1,6 @@
 """Surak: a verification-first compiler for GPU kernels written in Python."""
 
 from surak.drivers.base import DeviceInfo
-from surak.drivers.registry import devices
 from surak.errors import (
     CompileError,
     Error,
@@ -9,6 +8,7 @@ from surak.errors import (
     LaunchError,
     Mismatch,
     Refusal,
+    RelaxedWarning,
     VerificationError,
     VerificationWarning,
 )
@@ -93,6 +93,7 @@ from surak.lang.records import record, variant
 from surak.lang.scalars import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from surak.prover.findings import Finding
 from surak.prover.report import VerifyReport
+from surak.runtime.capabilities import devices
 from surak.runtime.check import CheckReport, check
 from surak.runtime.kernel import Kernel, kernel
 from surak.runtime.vector import Vector, dtype, vector
@@ -114,6 +115,7 @@ __all__ = [
     "LaunchError",
     "Mismatch",
     "Refusal",
+    "RelaxedWarning",
     "Vector",
     "VerificationError",
     "VerificationWarning",

@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from surak.position import NOWHERE, Pos
+from surak.position import NOWHERE, Pos, calling_line
 
 Mark = tuple[Pos, str]
 """A span to underline, and the words to put beside it."""
 
 RefusalKind = Literal["language", "device", "tool", "measured", "policy", "unimplemented"]
 
+_KINDS: dict[RefusalKind, str] = {
+    "language": "the target's language lacks it",
+    "device": "the device cannot do it",
+    "tool": "a tool is missing or does not serve",
+    "measured": "it was measured to be wrong",
+    "policy": "a rule of Surak's",
+    "unimplemented": "Surak does not do it yet",
+}
 _CALLERS_SHOWN = 8
 
 
@@ -49,7 +57,11 @@ class VerificationError(Error):
 
 
 class Refusal(Error):
-    """A device or target cannot honour the kernel. `source` is how that is known."""
+    """A device or target cannot honour the kernel.
+
+    `feature` is what is lacking, `kind` why, and `source` how that is known. `devices` names those
+    of this machine that would take the kernel. It is None if no kernel was in hand.
+    """
 
     __module__ = "surak"
 
@@ -65,6 +77,24 @@ class Refusal(Error):
     ) -> None:
         super().__init__(cause, where, remedy)
         self.feature, self.kind, self.source = feature, kind, source
+        self.devices: tuple[str, ...] | None = None
+
+    def __str__(self) -> str:
+        others = None if self.devices is None else ", ".join(self.devices) or "no device here"
+        facts = {
+            "feature": self.feature,
+            "kind": f"{self.kind} ({_KINDS[self.kind]})",
+            "source": self.source,
+            "would run on": others,
+        }
+        lines = (f"   = {name}: {fact}" for name, fact in facts.items() if fact)
+        return "\n".join([super().__str__(), *lines])
+
+
+def lacking_tool(tool: str, cause: str, remedy: str) -> Refusal:
+    """For a driver, a library or a binding that is missing, broken or too old."""
+    source = f"an attempt to use {tool}"
+    return Refusal(cause, calling_line(), remedy, feature=tool, kind="tool", source=source)
 
 
 class LaunchError(Error):
@@ -87,6 +117,12 @@ class Mismatch(Error):
 
 class VerificationWarning(UserWarning):
     """A race could not be ruled out. The kernel runs, with its guards."""
+
+    __module__ = "surak"
+
+
+class RelaxedWarning(UserWarning):
+    """A kernel with floats runs on a device that does not give IEEE results."""
 
     __module__ = "surak"
 

@@ -27,8 +27,8 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     where(
         "--target",
         action="append",
-        choices=("ptx", "cuda"),
-        help="emulate this target's code on a model of the PTX machine; may be given twice",
+        choices=("ptx", "cuda", "wgsl"),
+        help="run this target's code with no GPU, in a model or a browser; may be repeated",
     )
     add(
         "--seconds",
@@ -83,11 +83,13 @@ def _number(
 def _conform(options: argparse.Namespace) -> int:
     if importlib.util.find_spec("hypothesis") is None:
         raise BadInput("conform needs Hypothesis; install it with: pip install 'surak[harness]'")
+    from surak_conformance import driver_caches
     from surak_conformance.kernels import campaign, report, runners
     from surak_conformance.verdicts import report as verdict_report
     from surak_conformance.verdicts.campaign import VerdictCampaign
 
     _check_writable(options.output)
+    driver_caches.keep_out_of_home()
     if options.target and options.verdicts:
         raise BadInput("--verdicts tests the prover, which has no target; leave one option out")
     chosen, subgroup_size = (
@@ -103,7 +105,10 @@ def _conform(options: argparse.Namespace) -> int:
         count=options.count or math.inf,
         seconds=options.seconds or (math.inf if options.count else _USUAL_SECONDS),
         jobs=options.jobs,
+        flaws=runners.flaws_of(chosen),
     )
+    if plan.flaws and options.verdicts:
+        raise BadInput(f"{', '.join(plan.flaws)} is relaxed, and --verdicts needs an exact device")
     with report.progress_bar(plan) as show:
         tally = (VerdictCampaign if options.verdicts else campaign.Campaign)(plan).run(show)
     teller = verdict_report if options.verdicts else report

@@ -20,6 +20,7 @@ from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily, ptx
 from surak.targets.gpu.form import SUBGROUP_SIZE, Code
+from surak_conformance import browser
 from surak_models import ptx as machine
 
 TARGETS = {"ptx": "our PTX", "cuda": "NVRTC's PTX for our CUDA C"}
@@ -35,8 +36,38 @@ def device_name(target: str) -> str:
 @functools.cache
 def provide(target: str) -> str:
     """Make a target launchable in this process, and give the name to launch it by."""
-    registry.provide(device_name(target), Gpu(Emulator(target)))
+    registry.provide(device_name(target), _device(target))
     return device_name(target)
+
+
+def has_driver(name: str) -> bool:
+    """A browser's results, like a driver's, are decided by code that is not ours."""
+    return name == browser.NAME or registry.has_driver(name)
+
+
+def _device(target: str) -> Gpu:
+    if target == "wgsl":
+        from surak_conformance.browser.backend import Browser
+
+        return Gpu(Browser())
+    return Gpu(Emulator(target))
+
+
+@dataclass(frozen=True)
+class _Family:
+    """What the entry points name."""
+
+    target: str
+
+    def count(self) -> int:
+        return 1
+
+    def device(self, name: str, index: int) -> Gpu:
+        return _device(self.target)
+
+
+PTX, CUDA = _Family("ptx"), _Family("cuda")
+WGSL = _Family("wgsl")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,13 @@ class StandIn:
     loads: list = field(default_factory=list)
 
     def info(self):
-        return DeviceInfo(self.name, "a stand-in", True, 32)
+        return DeviceInfo(self.name, "a stand-in", True, 32, is_gpu=True)
+
+    def answers(self):
+        return {}
+
+    def driver(self):
+        return "none"
 
     def load(self, kernel, variant, cached):
         self.loads.append(kernel.name)
@@ -59,13 +65,13 @@ def add_family(monkeypatch):
 
 
 def listed():
-    return [device.name for device in sk.devices()]
+    return registry.names()
 
 
 def test_each_of_several_has_a_name_that_reaches_it(add_family):
     add_family("gpu", None, None)
     assert listed() == ["interp", "cpu", "gpu", "gpu:1"]
-    for name in ("gpu", "gpu:0", "gpu:1", sk.devices()[-1], "gpu:01"):
+    for name in ("gpu", "gpu:0", "gpu:1", registry.device("gpu:1").info(), "gpu:01"):
         launch(name)
     assert [len(registry.device(name).loads) for name in ("gpu", "gpu:1")] == [2, 3]
     with pytest.raises(sk.Refusal, match="`gpu:2` is absent: this machine has 2"):
@@ -118,7 +124,8 @@ def test_no_gpu_driver_is_imported_until_it_is_asked_for(tmp_path):
         "mark.over(1)(np.zeros(1, np.int32))\n"
         "drivers = 'cuda', 'surak.drivers.cuda', 'surak.drivers.hip', 'surak.drivers.gpu'\n"
         "print([name for name in sys.modules if name.startswith(drivers)])\n"
-        "if 'cuda' not in [device.name for device in sk.devices()]:\n"
+        "assert 'importlib.metadata' not in sys.modules\n"
+        "if 'cuda' not in sys.modules['surak.drivers.registry'].names():\n"
         "    assert 'surak.drivers.cuda.driver' in sys.modules\n"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)

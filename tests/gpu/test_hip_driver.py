@@ -11,6 +11,7 @@ from pathlib import Path
 
 import fake_hip
 import fake_kernels as kernels
+import fake_machine
 import numpy as np
 import pytest
 from fake_kernels import fresh, scaled
@@ -36,6 +37,7 @@ def fake(monkeypatch):
         return fake.library() if name == "amdhip64" else real(name, *versions)
 
     monkeypatch.setattr(rocm, "library", library)
+    fake_machine.with_only(monkeypatch, "hip")
     forget()
     yield fake
     forget()

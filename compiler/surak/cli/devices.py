@@ -4,12 +4,13 @@ import json
 from dataclasses import asdict
 
 from surak.drivers import registry
+from surak.runtime import capabilities
 
 _REPORT_VERSION = 1
 
 
 def run_devices(as_json: bool) -> int:
-    devices, absences = registry.devices(), registry.absences()
+    devices, absences = capabilities.devices(), registry.absences()
     if as_json:
         report = {
             "version": _REPORT_VERSION,
@@ -24,6 +25,8 @@ def run_devices(as_json: bool) -> int:
         floats = "exact" if device.exact else "relaxed"
         subgroups = f"subgroups of {device.subgroup_size:<4}"
         print(f"{device.name:{width}}{floats:9}{subgroups}{device.description}")
+        for flaw in device.flaws:
+            print(f"{'':{width}}{flaw}")
     if absences:
         print("\nAbsent:")
     for absence in absences:

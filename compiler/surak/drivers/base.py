@@ -1,9 +1,10 @@
 """What the runtime asks of a device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from surak.features import Answer, Feature
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Kernel
 from surak.ir.variant import Variant
@@ -18,6 +19,7 @@ class DeviceInfo:
     exact: bool
     subgroup_size: int
     is_gpu: bool = False  # and no driver that runs on the CPU
+    flaws: tuple[str, ...] = ()  # why it is not exact
 
     def __str__(self) -> str:
         return self.name
@@ -39,6 +41,13 @@ class Program(Protocol):
 
 
 class Device(Protocol):
-    def info(self) -> DeviceInfo: ...
+    def info(self) -> DeviceInfo:
+        """What it says of itself. Probes may find that it is not `exact` after all."""
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        """A feature that is left out is unknown, and a kernel that needs it is refused."""
+
+    def driver(self) -> str:
+        """The chip, and the versions of all that compiles for it. Measurements are kept by this."""
 
     def load(self, kernel: Kernel, variant: Variant, cached: Cached) -> Program: ...

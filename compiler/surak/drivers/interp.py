@@ -1,11 +1,14 @@
 """The interpreter as a device."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from surak import interp, limits
 from surak.drivers.base import Cached, DeviceInfo
+from surak.features import Answer, Feature, everything
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Kernel
 from surak.ir.ops import MAX_SUBGROUP
@@ -33,6 +36,12 @@ class Interpreter:
     def info(self) -> DeviceInfo:
         description = "the reference interpreter; finds races and unwritten reads"
         return DeviceInfo("interp", description, True, self.subgroup_size)
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        return everything("it runs the whole language")
+
+    def driver(self) -> str:
+        return f"NumPy {np.__version__}"
 
     def load(self, kernel: Kernel, variant: Variant, cached: Cached) -> _Program:
         return _Program(kernel, self.subgroup_size)

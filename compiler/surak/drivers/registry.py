@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from surak import forking
 from surak.drivers import families, interp
-from surak.drivers.base import Device, DeviceInfo
+from surak.drivers.base import Device
 from surak.drivers.families import Absence
 from surak.errors import LaunchError, Refusal
 from surak.position import calling_line
@@ -19,20 +19,24 @@ _WHERE = "in device= or SURAK_DEVICE"
 _provided: dict[str, Device] = {}
 
 
-def devices() -> list[DeviceInfo]:
+def names() -> list[str]:
     """The devices that can run a kernel on this machine."""
-    with forking.COMPILING:
-        return [found.info() for found in (*map(_on_host, _ALWAYS), *_gpus())]
+    return [*_ALWAYS, *_gpus()]
 
 
 def absences() -> list[Absence]:
     """The known devices that cannot."""
-    return [member for member in _members() if isinstance(member, Absence)]
+    return [member for _, member in _members() if isinstance(member, Absence)]
 
 
 def provide(name: str, provided: Device) -> None:
     """Makes an emulated device launchable by name. It is never listed, and never `best`."""
     _provided[name] = provided
+
+
+def has_driver(name: str) -> bool:
+    """Whether someone else's code decides its results, as opposed to Surak's or a model's."""
+    return not (_is_on_host(name) or name in _provided or families.is_emulated(name))
 
 
 def canonical(requested: object) -> str:
@@ -46,11 +50,13 @@ def canonical(requested: object) -> str:
     if name == "interp" and which in interp.CHOICES:
         return text
     if name == "best" and which in ("", "0"):
-        return next((gpu.info().name for gpu in _gpus() if gpu.info().is_gpu), _DEFAULT)
-    if name in families.MODULES and re.fullmatch("[0-9]{0,9}", which):
-        return _gpu(text).info().name
-    names = [*_ALWAYS, *(family for family, module in families.MODULES.items() if module)]
-    remedy = f"Name {', '.join(names)}, interp:subgroup=N or best, {_WHERE}."
+        return next((gpu for gpu in _gpus() if _gpu(gpu).info().is_gpu), _DEFAULT)
+    is_family = name in families.MODULES or name in families.plug_ins()
+    if is_family and re.fullmatch("[0-9]{0,9}", which):
+        _gpu(text)
+        return families.member_name(name, int(which or 0))
+    known = ", ".join([*_ALWAYS, *families.of_machine()])
+    remedy = f"Name {known}, interp:subgroup=N or best, {_WHERE}."
     raise LaunchError(f"there is no device {requested!r}", calling_line(), remedy)
 
 
@@ -58,7 +64,11 @@ def device(name: str) -> Device:
     """Takes a name that `canonical` gave."""
     if name in _provided:
         return _provided[name]
-    return _on_host(name) if name.partition(":")[0] in _ALWAYS else _gpu(name)
+    return _on_host(name) if _is_on_host(name) else _gpu(name)
+
+
+def _is_on_host(name: str) -> bool:
+    return name.partition(":")[0] in _ALWAYS
 
 
 @functools.cache
@@ -79,15 +89,22 @@ def _gpu(name: str) -> Device:
     else:
         member = Absence(name, f"this machine has {len(members)}, numbered from 0", "")
     if isinstance(member, Absence):
-        remedy = f"{member.remedy} `surak devices` lists others to name {_WHERE}.".lstrip()
-        raise Refusal(f"the device `{name}` is absent: {member.cause}", calling_line(), remedy)
+        raise Refusal(
+            f"the device `{name}` is absent: {member.cause}",
+            calling_line(),
+            f"{member.remedy} `surak devices` lists others to name {_WHERE}.".lstrip(),
+            feature=f"the device {name}",
+            kind=member.kind,
+            source=member.source,
+        )
     return member
 
 
-def _members() -> Iterator[Device | Absence]:
-    for family in families.MODULES:
-        yield from families.members(family)
+def _members() -> Iterator[tuple[str, Device | Absence]]:
+    for family in families.of_machine():
+        for index, member in enumerate(families.members(family)):
+            yield families.member_name(family, index), member
 
 
-def _gpus() -> Iterator[Device]:
-    return (member for member in _members() if not isinstance(member, Absence))
+def _gpus() -> Iterator[str]:
+    return (name for name, member in _members() if not isinstance(member, Absence))

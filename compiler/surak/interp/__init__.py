@@ -3,6 +3,6 @@
 It is the oracle for every other device, so it uses no pass and no analysis.
 """
 
-from surak.interp.machine import check_preconditions, evaluate, run
+from surak.interp.machine import check_preconditions, check_size, evaluate, run
 
-__all__ = ["check_preconditions", "evaluate", "run"]
+__all__ = ["check_preconditions", "check_size", "evaluate", "run"]

@@ -33,15 +33,25 @@ def run(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], subgroup_siz
 
     Gives the most that float atomics added to one element, in magnitude: a scale for rounding.
     """
-    if geometry.threads > MAX_THREADS:
-        cause = f"the interpreter runs at most {MAX_THREADS} threads in a launch"
-        raise Refusal(cause, calling_line(), "Check a smaller launch.")
+    check_size(geometry)
     machine = Machine(kernel, args)
     block_size = math.prod(geometry.block or (1,))
     blocks, step = geometry.threads // block_size, blocks_per_batch(kernel, block_size)
     for first in range(0, blocks, step):
         machine.run(kernel.body, Batch(geometry, first, min(step, blocks - first), subgroup_size))
     return machine.most_summed
+
+
+def check_size(geometry: Geometry) -> None:
+    if geometry.threads > MAX_THREADS:
+        raise Refusal(
+            f"the interpreter runs at most {MAX_THREADS} threads in a launch",
+            calling_line(),
+            "Check a smaller launch.",
+            feature="threads in a launch",
+            kind="policy",
+            source="the interpreter's own limit",
+        )
 
 
 def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any]) -> None:

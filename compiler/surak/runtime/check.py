@@ -12,16 +12,23 @@ from surak import interp, limits
 from surak.analysis import accesses, schedule
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
-from surak.errors import Error, LaunchError, Mismatch
+from surak.errors import Error, LaunchError, Mismatch, Refusal
 from surak.ir import layout
+from surak.ir.geometry import Geometry
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
-from surak.ir.variant import array_params
+from surak.ir.variant import Variant, array_params
 from surak.position import calling_line
 from surak.prover.staging import written_copied
+from surak.runtime import alternatives, capabilities
+from surak.runtime.compiled import Compiled
 from surak.runtime.kernel import Kernel, Size, default_device
 
 _ROUNDING = "Rounding may differ here: try without fastmath and float atomics."
+_RELAXED = (
+    "This may be no fault: {device} is relaxed ({why}), and a small error in a float can grow, or "
+    "change a branch. Check on an exact device, such as cpu, to be sure."
+)
 _AT_FAULT = "No race was seen, so native code, the device or the compiler is at fault."
 
 
@@ -58,17 +65,34 @@ def check(
         if not isinstance(kernel, Kernel):
             cause = f"sk.check takes a kernel, not {type(kernel).__name__}"
             raise LaunchError(cause, calling_line(), "Call sk.check(kernel, grid, block, *args).")
-        return _check(kernel, grid, block, args, registry.canonical(device or default_device()))
+        return _check(kernel, grid, block, args, device or default_device())
     except Error as error:
         raise error.bare() from None
 
 
 def _check(
-    kernel: Kernel, grid: Size, block: Size, args: tuple[Any, ...], device: str
+    kernel: Kernel, grid: Size, block: Size, args: tuple[Any, ...], requested: object
 ) -> CheckReport:
     geometry = kernel[grid, block]._geometry
     compiled, spread = kernel._specialised(args)
     values, variant = compiled.bind(geometry, spread)
+    device = None
+    try:
+        device = registry.canonical(requested)
+        return _compare(compiled, variant, geometry, values, device, kernel._options.fastmath)
+    except Refusal as refusal:
+        alternatives.add(refusal, compiled.needs, variant, (geometry, values), device)
+        raise
+
+
+def _compare(
+    compiled: Compiled,
+    variant: Variant,
+    geometry: Geometry,
+    values: list[Any],
+    device: str,
+    fastmath: bool,
+) -> CheckReport:
     region = compiled.clear(device, variant, geometry, values)
     program, code = compiled.program(device, variant, region), compiled.kernel
     aliases = variant.aliases(code)
@@ -78,16 +102,16 @@ def _check(
         summed = interp.run(code, geometry, list(expected.values()), subgroup_size)
         depends = schedule.dependence(code, aliases)
     program.run(geometry, list(found.values()))
+    relaxed = capabilities.why_relaxed(device, compiled.needs)
     groups: tuple[list[str], list[str], list[str]] = [], [], []
     for array in [array for array in array_params(code) if array in compiled.writes]:
         has_floats = any(scalar.type.is_float for scalar in layout.scalars(array.type))
         if array in depends.ordered or (array in depends.rounded and not has_floats):
             groups[2].append(array.name)
             continue
-        tolerant = has_floats and (kernel._options.fastmath or array in depends.rounded)
-        compare = (
-            partial(_differs_much, summed * (array in depends.rounded)) if tolerant else _differs
-        )
+        tolerant = has_floats and (fastmath or bool(relaxed) or array in depends.rounded)
+        loosely = partial(_differs_much, summed * (array in depends.rounded), bool(relaxed))
+        compare, remedy = (loosely, _ROUNDING) if tolerant else (_differs, _AT_FAULT)
         for path, wanted, got in _scalars(array.type, expected[array], found[array]):
             if (differs := compare(wanted, got)).any():
                 at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
@@ -95,7 +119,7 @@ def _check(
                     f"{array.name}{list(at)}{path} is {got[at]!s} on {device}, but {wanted[at]!s} "
                     f"on the interpreter ({differs.sum()} of {differs.size} differ)",
                     [(compiled.writes[array], "written here")],
-                    _ROUNDING if tolerant else _AT_FAULT,
+                    _RELAXED.format(device=device, why=relaxed) if relaxed else remedy,
                 )
         groups[tolerant].append(array.name)
     identical, within_tolerance, schedule_dependent = map(tuple, groups)
@@ -142,7 +166,9 @@ def _differs(expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.bool_]:
     return differs
 
 
-def _differs_much(summed: float, expected: NDArray[Any], found: NDArray[Any]) -> NDArray[np.bool_]:
+def _differs_much(
+    summed: float, may_flush: bool, expected: NDArray[Any], found: NDArray[Any]
+) -> NDArray[np.bool_]:
     """By more than the root of epsilon, times the element or else the array's mean magnitude.
 
     Terms that cancel leave an error in proportion to `summed`, the sum of their magnitudes.
@@ -153,5 +179,6 @@ def _differs_much(summed: float, expected: NDArray[Any], found: NDArray[Any]) ->
     finite = np.abs(expected[np.isfinite(expected)], dtype=np.float64)
     with np.errstate(all="ignore"):
         floor = epsilon**0.5 * float((finite / max(1, finite.size)).sum()) + epsilon * summed
+        floor += may_flush * float(np.finfo(expected.dtype).smallest_normal)
         close = np.isclose(found, expected, epsilon**0.5, floor, equal_nan=True)
     return np.asarray(~close)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from surak import debug, forking, interp, limits
-from surak.analysis import accesses, convergence
+from surak.analysis import accesses, convergence, needs
 from surak.drivers import registry
 from surak.drivers.base import Program
 from surak.errors import LaunchError
@@ -22,7 +22,7 @@ from surak.lang.functions import Definition
 from surak.position import calling_line
 from surak.prover import launches
 from surak.prover.launches import Bounds, Launches
-from surak.runtime import arguments, cache
+from surak.runtime import arguments, cache, capabilities
 from surak.runtime.clearance import Clearance, Region
 from surak.runtime.proving import Prover
 
@@ -42,9 +42,10 @@ class Compiled:
         options: Options,
         given: tuple[Given, ...],
         verify: Verify = "off",
+        exact: bool = False,
     ) -> None:
         name = definition.function.__name__
-        self.given, self.verify = given, verify
+        self.given, self.verify, self._exact = given, verify, exact
         self.captures = Captures()
         with compiling(), debug.stage(name, "front end"):
             self.kernel = compile_kernel(definition, options, given, self.captures)
@@ -70,6 +71,10 @@ class Compiled:
             with limits.room_to_recurse():
                 interp.check_preconditions(self.kernel, geometry, values)
         return values, variant
+
+    @forking.lazy
+    def needs(self) -> needs.Needs:
+        return needs.of(self.kernel, self._exact)
 
     @forking.lazy
     def prover(self) -> Prover:
@@ -101,6 +106,7 @@ class Compiled:
         if region := self.clearance.known(kind, geometry, args):
             return region
         with compiling():
+            capabilities.admit(device, self.needs)  # a proof would be wasted
             return self.clearance.known(kind, geometry, args) or self.clearance.grant(
                 kind, geometry, args
             )
@@ -119,8 +125,12 @@ class Compiled:
         with compiling():
             if key not in self._programs:
                 self.check_barriers(variant)
+                capabilities.admit(device, self.needs)
+                capabilities.warn_if_relaxed(device, self.needs)
                 load, proved = registry.device(device).load, replace(variant, proof=proof)
-                self._programs[key] = load(self.kernel, proved, cache.cached)
+                program = load(self.kernel, proved, cache.cached)
+                capabilities.admit_loops(device, self.needs, program)
+                self._programs[key] = program
         return self._programs[key]
 
 

@@ -1,20 +1,24 @@
 """A kernel's code as text."""
 
 from dataclasses import replace
+from functools import partial
 
+from surak.analysis.needs import check
 from surak.errors import LaunchError, Refusal
+from surak.features import Answer, Need, available
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.proof import Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.prover.outcome import Request
+from surak.runtime import alternatives
 from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.proving import proof_from
 
-TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl")
-_UNIMPLEMENTED = ("glsl", "wgsl", "metal")
+TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl", "glsl", "wgsl")
+_UNIMPLEMENTED = ("metal",)
 
 
 def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
@@ -26,7 +30,22 @@ def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
     with compiling():
         if target == "ir":
             return kernel_text(compiled.kernel)
-        return _text(compiled.kernel, for_all_launches(compiled, block, rank), target)
+        try:
+            check(compiled.needs, target, partial(target_answer, target))
+            return _text(compiled.kernel, for_all_launches(compiled, block, rank), target)
+        except Refusal as refusal:
+            plain = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
+            alternatives.add(refusal, compiled.needs, plain)
+            raise
+
+
+def target_answer(target: str, need: Need) -> Answer:
+    """What the language has. A device for it may have less, or with extensions more."""
+    from surak.targets import cfamily
+
+    dialect = cfamily.DIALECTS.get(target)
+    lacks: dict[Need, Answer] = dict(dialect.lacks.items() if dialect else ())
+    return lacks.get(need, available("Surak writes it in this language"))
 
 
 def _text(kernel: Kernel, variant: Variant, target: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn, overload
 from surak import forking
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo, Shortcut
-from surak.errors import CompileError, Error, LaunchError
+from surak.errors import CompileError, Error, LaunchError, Refusal
 from surak.frontend import Options, parameters, source
 from surak.frontend.annotations import scalar_type
 from surak.ir.geometry import Geometry
@@ -16,7 +16,7 @@ from surak.ir.nodes import Dims
 from surak.ir.types import I32, I64
 from surak.lang.functions import Definition
 from surak.position import calling_line
-from surak.runtime import arguments, clearance, emit, generics, sizes
+from surak.runtime import alternatives, arguments, clearance, emit, generics, sizes
 from surak.runtime.compiled import Compiled, Verify, compiling
 
 Size = int | Sequence[int]
@@ -32,11 +32,14 @@ class Kernel:
 
     __name__: str
 
-    def __init__(self, definition: Definition, options: Options, verify: Verify) -> None:
+    def __init__(
+        self, definition: Definition, options: Options, verify: Verify, exact: bool
+    ) -> None:
         functools.update_wrapper(self, definition.function)
         self._definition = definition
         self._options = options
         self._verify = verify
+        self._exact = exact
         self._has_warned = False
         self._versions: list[Compiled] = []  # the latest first
         self._launches: dict[object, Launch] = {}
@@ -120,25 +123,39 @@ class Kernel:
 
     def _version(self, given: tuple[parameters.Given, ...]) -> Compiled:
         """The IR for these types, and for the captured names as they are now bound."""
+        if version := self._known(given):
+            return version
+        with compiling():  # or two threads would each make one, and load each on the device
+            if not (version := self._known(given)):
+                version = Compiled(
+                    self._definition, self._options, given, self._verify, self._exact
+                )
+                self._versions = [version, *self._versions][:_REMEMBERED_VERSIONS]
+        return version
+
+    def _known(self, given: tuple[parameters.Given, ...]) -> Compiled | None:
         for version in self._versions:
             if version.given == given and version.captures.unchanged():
                 return version
-        version = Compiled(self._definition, self._options, given, self._verify)
-        self._versions = [version, *self._versions][:_REMEMBERED_VERSIONS]
-        return version
+        return None
 
     def _launch(self, geometry: Geometry, args: Sequence[Any], requested: object) -> None:
-        device = registry.canonical(requested)
         compiled, spread = self._specialised(args)
         values, variant = compiled.bind(geometry, spread)
-        if not geometry.threads:
-            return
-        region = compiled.clear(device, variant, geometry, values)
-        if region and region.possible_race and not self._has_warned:
-            clearance.warn(region.possible_race)
-            self._has_warned = True
-        program = compiled.program(device, variant, region)
-        program.run(geometry, values)
+        device = None
+        try:
+            device = registry.canonical(requested)
+            if not geometry.threads:
+                return
+            region = compiled.clear(device, variant, geometry, values)
+            if region and region.possible_race and not self._has_warned:
+                clearance.warn(region.possible_race)
+                self._has_warned = True
+            program = compiled.program(device, variant, region)
+            program.run(geometry, values)
+        except Refusal as refusal:
+            alternatives.add(refusal, compiled.needs, variant, (geometry, values), device)
+            raise
         if (shortcut := program.shortcut) and generics.is_checked_by_type(self._parameters):
             if region and not region.compiled_in:
                 shortcut = compiled.clearance.guarding(shortcut, geometry, values)
@@ -195,10 +212,10 @@ def kernel(function: Any = None, /, **given: Any) -> Any:
     exact: refuse a device that cannot give IEEE results.
     index: i32 or i64, the type of ids and lengths.
     """
-    options, verify = _read_options(given)
+    options, verify, exact = _read_options(given)
 
     def decorate(function: Callable[..., None]) -> Kernel:
-        return Kernel(Definition(function, "@sk.kernel"), options, verify)
+        return Kernel(Definition(function, "@sk.kernel"), options, verify, exact)
 
     return decorate if function is None else decorate(function)
 
@@ -212,7 +229,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
 }
 
 
-def _read_options(given: dict[str, Any]) -> tuple[Options, Verify]:
+def _read_options(given: dict[str, Any]) -> tuple[Options, Verify, bool]:
     chosen: dict[str, Any] = {name: choices[0] for name, choices in _CHOICES.items()}
     for name, value in given.items():
         if name not in _CHOICES:
@@ -226,4 +243,4 @@ def _read_options(given: dict[str, Any]) -> tuple[Options, Verify]:
         cause = "a kernel cannot be both `exact` and `fastmath`"
         raise CompileError(cause, calling_line(), "Keep one of them.")
     options = Options(chosen["index"], chosen["overflow"] == "trap", chosen["fastmath"])
-    return options, chosen["verify"]
+    return options, chosen["verify"], chosen["exact"]

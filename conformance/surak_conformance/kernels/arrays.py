@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from surak_models import layout
 from surak_models.kernels import tree
+from surak_models.kernels.doubts import UNSURE
 from surak_models.kernels.memory import TAG, Cell, cells
 from surak_models.kernels.tree import Value
 
@@ -78,7 +79,11 @@ class Placed:
     def _pack(self, memory: bytearray, stores: Iterable[tuple[Cell, Value]]) -> None:
         for cell, value in stores:
             start, format_ = self._find(cell)
-            format_.pack_into(memory, start, value)
+            if value is UNSURE:  # whatever is there will do
+                end = start + format_.size
+                memory[start:end] = self.bytes[start:end].tobytes()
+            else:
+                format_.pack_into(memory, start, value)
 
     def strayed(self) -> bool:
         """Whether a byte has changed that is in no element, or in a read-only one."""

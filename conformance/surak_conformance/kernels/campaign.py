@@ -7,19 +7,20 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surak_conformance.kernels import coverage
-from surak_conformance.kernels.compare import Disagreement, expectation
+from surak_conformance.kernels import compare, coverage
+from surak_conformance.kernels.compare import IN_FULL, REFUSED, Disagreement, Expected
 from surak_conformance.kernels.reproducer import script
 from surak_conformance.kernels.runners import Runner
 from surak_conformance.kernels.shrink import shrink
 from surak_conformance.kernels.source import kernel_source
 from surak_conformance.kernels.worker import Worker
 from surak_models.kernels import tree
+from surak_models.kernels.doubts import Flaws
 from surak_models.kernels.execute import Run, execute
 from surak_models.kernels.findings import Malformed
 
@@ -37,6 +38,7 @@ class Plan:
     jobs: int = 1
     shrink_seconds: float = 60
     patience: float = 120  # seconds for one kernel to compile and run
+    flaws: Mapping[str, Flaws] = field(default_factory=dict)  # of each relaxed runner
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Tally:
     failures: list[Failure] = field(default_factory=list)
     ran: set[tuple[str, str]] = field(default_factory=set)
     counts: Counter[tuple[str, ...]] = field(default_factory=Counter)  # of the prover's verdicts
+    compared: Counter[str] = field(default_factory=Counter)  # by `compare.extent`
+    refused: Counter[str] = field(default_factory=Counter)  # by feature, and not among `kernels`
 
 
 class Campaign:
@@ -124,15 +128,19 @@ class Campaign:
             is_repeat = digest in self._digests
             self._digests.add(digest)
         is_judged = self._can_judge(run) and not is_repeat
-        failure = self._judge(worker, number, case, run) if is_judged else None
+        outcome = self._judge(worker, number, case, run) if is_judged else None
         with self._lock:
             self._under_way -= 1
-            if failure:
-                tally.failures.append(failure)
+            if isinstance(outcome, Failure):
+                tally.failures.append(outcome)
             elif self._ending:
                 return
+            elif isinstance(outcome, Disagreement):
+                tally.refused[outcome.detail] += 1
+                return
             elif is_judged:
-                tally.ran.update(coverage.exercised(run))
+                tally.compared[outcome or IN_FULL] += 1
+                tally.ran.update(coverage.exercised(run) if outcome in (None, IN_FULL) else ())
             tally.kernels += is_judged
             tally.faulting += is_judged and run.faults
             tally.repeats += is_repeat
@@ -144,14 +152,27 @@ class Campaign:
     def _can_judge(self, run: Run) -> bool:
         return run.is_specified
 
-    def _judge(self, worker: Worker, number: int, case: tree.Case, run: Run) -> Failure | None:
+    def _judge(
+        self, worker: Worker, number: int, case: tree.Case, run: Run
+    ) -> Failure | Disagreement | str | None:
+        """A failure, a fair refusal, or the least extent to which any runner was compared."""
+        least = None
         for runner in self.plan.runners:
-            found = worker.judge(case, expectation(run), runner, self.plan.patience)
+            expected = self._expected(runner, case, run)
+            found = worker.judge(case, expected, runner, self.plan.patience)
             if self._ending:  # the worker was killed on purpose
                 return None
+            if found and found.kind == REFUSED:
+                return found
             if found:
                 return self._failure(worker, number, case, runner, found)
-        return None
+            if runner.name in self.plan.flaws:
+                least = compare.extent(expected)
+        return least
+
+    def _expected(self, runner: Runner, case: tree.Case, run: Run) -> Expected:
+        flaws = self.plan.flaws.get(runner.name, frozenset())
+        return compare.expectation_despite(flaws, case, run, self.plan.subgroup_size)
 
     def _failure(
         self, worker: Worker, number: int, case: tree.Case, runner: Runner, found: Disagreement
@@ -161,13 +182,15 @@ class Campaign:
         def judge(variant: tree.Case) -> Disagreement | None:
             if (run := _specified(variant, plan.subgroup_size)) is None:
                 return None
-            return worker.judge(variant, expectation(run), runner, min(plan.patience, 10))
+            expected = self._expected(runner, variant, run)
+            return worker.judge(variant, expected, runner, min(plan.patience, 10))
 
         case, found = self._shrunk(case, found, judge)
         heading = (
             f"Kernel {number} of `surak conform --seed {plan.seed}`, on {runner.name}.\n{found}"
         )
-        text = script(case, expectation(execute(case, plan.subgroup_size)), runner, heading)
+        expected = self._expected(runner, case, execute(case, plan.subgroup_size))
+        text = script(case, expected, runner, heading)
         return Failure(number, runner.name, found, self._write(number, text))
 
     def _shrunk(

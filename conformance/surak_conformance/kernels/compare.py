@@ -5,16 +5,26 @@ import runpy
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import surak as sk
 from surak_conformance.kernels.arrays import Placed
 from surak_conformance.kernels.runners import Runner
+from surak_conformance.lacking import is_declared
 from surak_models.kernels import tree
-from surak_models.kernels.execute import Run, Stores
+from surak_models.kernels.doubts import UNSURE, Flaws, Swayed, Unsure, any_unsure
+from surak_models.kernels.execute import Run, Stores, execute
 
 Module = Mapping[str, Any]
 """The names that a case's source defines."""
+
+Expected: TypeAlias = Stores | Unsure | None
+"""What a launch must store; or that it may store anything, or fault; or that it must fault."""
+
+IN_FULL, IN_PART, STRAYS_ONLY = EXTENTS = "in_full", "in_part", "stray_writes_only"
+
+REFUSED = "a refusal"
+"""For a feature that the device has said that it lacks. That is counted, and is no failure."""
 
 
 class Disagreement(NamedTuple):
@@ -30,6 +40,26 @@ def expectation(run: Run) -> Stores | None:
     return None if run.faults else run.stores
 
 
+def expectation_despite(flaws: Flaws, case: tree.Case, run: Run, subgroup_size: int) -> Expected:
+    """What is left of `expectation` on a device that has these flaws."""
+    if not flaws:
+        return expectation(run)
+    try:
+        doubted = execute(case, subgroup_size, flaws=flaws)
+    except Swayed:
+        return UNSURE
+    # Two threads that store one value may race, once either's is unsure.
+    return expectation(doubted) if doubted.is_specified else UNSURE
+
+
+def extent(expected: Expected) -> str:
+    """How much of a launch's outcome is compared."""
+    if isinstance(expected, Unsure):
+        return STRAYS_ONLY
+    is_partial = expected and any(any_unsure([*cells.values()]) for cells in expected.values())
+    return IN_PART if is_partial else IN_FULL
+
+
 def load(source: str, folder: Path) -> Module:
     """A kernel needs a file, which must last until it is compiled."""
     # Python keeps source text by file name, so no name is used twice.
@@ -40,7 +70,7 @@ def load(source: str, folder: Path) -> Module:
 
 
 def disagreement(
-    module: Module, case: tree.Case, expected: Stores | None, runner: Runner
+    module: Module, case: tree.Case, expected: Expected, runner: Runner
 ) -> Disagreement | None:
     """How the runner departs from what the model expects, if it does."""
     arrays, fault = placed(case), None
@@ -48,6 +78,10 @@ def disagreement(
         runner.run(module["kernel"], case.launch, arguments(module, case, arrays))
     except sk.KernelFault as error:
         fault = error
+    except sk.Refusal as refusal:
+        if is_declared(refusal, runner.name):
+            return Disagreement(REFUSED, refusal.feature)
+        return Disagreement("Refusal", str(refusal))
     except _WrongSize as error:
         return Disagreement("a wrong layout", str(error))
     except Exception as error:
@@ -55,6 +89,8 @@ def disagreement(
     for name, array in arrays.items():
         if array.strayed():
             return Disagreement("a stray write", f"in or around {name}")
+    if isinstance(expected, Unsure):
+        return None
     if expected is None:
         return None if fault else Disagreement("a missed fault")
     if fault:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from surak_conformance.kernels import coverage
 from surak_conformance.kernels.campaign import MOST_FAILURES, Plan, Tally
+from surak_conformance.kernels.compare import EXTENTS
 
 _VERSION = 1
 
@@ -62,6 +63,9 @@ def basics(plan: Plan, tally: Tally) -> dict[str, Any]:
 def as_json(plan: Plan, tally: Tally) -> dict[str, Any]:
     groups = coverage.measure(tally.ran)
     return basics(plan, tally) | {
+        "flaws": {name: sorted(map(_flaw, flaws)) for name, flaws in plan.flaws.items()},
+        "compared": {extent: tally.compared[extent] for extent in EXTENTS},
+        "refused": dict(tally.refused),
         "coverage": {
             name: {"covered": _untyped(group.covered), "missing": _untyped(group.missing)}
             for name, group in groups.items()
@@ -85,7 +89,23 @@ def print_text(plan: Plan, tally: Tally) -> None:
     console.print(f"\nNever generated: the maths library, {', '.join(coverage.NEVER_GENERATED)}.\n")
     where = " and ".join(runner.name for runner in plan.runners)
     note = f"For {tally.faulting} of them the right outcome is a fault."
-    print_ending(console, plan, tally, f"on {where}", note)
+    print_ending(console, plan, tally, f"on {where}", "\n".join([note, *_limits(plan, tally)]))
+
+
+def _limits(plan: Plan, tally: Tally) -> Iterator[str]:
+    """What a device's flaws and missing features kept from being compared."""
+    for name, flaws in plan.flaws.items():
+        full, part, strays = (tally.compared[extent] for extent in EXTENTS)
+        yield f"{name} is relaxed, with errors in {', '.join(sorted(map(_flaw, flaws)))}."
+        yield f"  {full} met none of these in any output, and were compared bit for bit."
+        yield f"  {part} were compared bit for bit, but for the outputs that met one."
+        yield f"  {strays} were steered by one, and were checked only for stray writes and crashes."
+    for feature, count in tally.refused.most_common():
+        yield f"{count} more were refused, for {feature}."
+
+
+def _flaw(flaw: tuple[str, str]) -> str:
+    return f"{flaw[1]} {flaw[0]}"
 
 
 def print_ending(console: Console, plan: Plan, tally: Tally, where: str, note: str) -> None:

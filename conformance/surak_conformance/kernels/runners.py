@@ -7,10 +7,11 @@ from typing import Any, Protocol
 import surak as sk
 from surak.cli.loading import BadInput
 from surak.drivers import registry
+from surak.runtime import capabilities
 from surak.runtime.kernel import default_device
-from surak.targets.gpu.form import SUBGROUP_SIZE
-from surak_conformance import emulation
+from surak_conformance import emulation, toolchain
 from surak_models.kernels import tree
+from surak_models.kernels.doubts import Flaws
 
 
 class Runner(Protocol):
@@ -53,8 +54,15 @@ def for_targets(targets: Sequence[str]) -> tuple[tuple[Runner, ...], int]:
             nvrtc.version()
         except sk.Refusal as refusal:
             raise BadInput(f"{refusal.cause}. {refusal.remedy}") from None
-    emulated = map(Emulated, dict.fromkeys(targets))
-    return (_interpreter(SUBGROUP_SIZE), *emulated), SUBGROUP_SIZE
+    if "wgsl" in targets:
+        try:
+            toolchain.chromium()
+        except toolchain.MissingTool as error:
+            raise BadInput(f"{error}: {toolchain.TOOLS['chromium'].remedy}") from None
+    size, *others = {registry.device(emulation.provide(t)).info().subgroup_size for t in targets}
+    if others:
+        raise BadInput("these targets differ in the size of a subgroup; run each by itself")
+    return (_interpreter(size), *map(Emulated, dict.fromkeys(targets))), size
 
 
 def for_device(requested: str | None) -> tuple[tuple[Runner, ...], int]:
@@ -63,13 +71,22 @@ def for_device(requested: str | None) -> tuple[tuple[Runner, ...], int]:
         name = registry.canonical(default_device() if requested is None else requested)
         info = registry.device(name).info()
     except (sk.LaunchError, sk.Refusal) as error:
-        names = ", ".join(device.name for device in sk.devices())
+        names = ", ".join(registry.names())
         raise BadInput(f"{error.cause}; give --device one of {names}") from None
-    if not info.exact:
-        raise BadInput(f"{name} is relaxed, and conform compares bits; name an exact device")
     if info.name == "interp":
         return (OnDevice(name),), info.subgroup_size
     return (_interpreter(info.subgroup_size), OnDevice(name)), info.subgroup_size
+
+
+def flaws_of(runners: Sequence[Runner]) -> dict[str, Flaws]:
+    """What the probes find each device to get wrong."""
+    found = {}
+    for name in (runner.name for runner in runners if emulation.has_driver(runner.name)):
+        measurement = capabilities.measured(name, "floats")
+        if measurement.failure:
+            raise BadInput(f"the probes could not run on {name}: {measurement.failure}")
+        found[name] = frozenset((reading.flaw, reading.type) for reading in measurement.flaws)
+    return {name: flaws for name, flaws in found.items() if flaws}
 
 
 def _interpreter(subgroup_size: int) -> OnDevice:

@@ -6,18 +6,20 @@ import multiprocessing
 import os
 import signal
 import traceback
+import warnings
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
 
+from surak import RelaxedWarning
 from surak_conformance.kernels import compare
-from surak_conformance.kernels.compare import Disagreement
+from surak_conformance.kernels.compare import Disagreement, Expected
 from surak_conformance.kernels.runners import Runner
 from surak_conformance.kernels.source import kernel_source
 from surak_models.kernels import tree
-from surak_models.kernels.execute import Run, Stores, execute
+from surak_models.kernels.execute import Run, execute
 
 T = TypeVar("T")
 
@@ -44,7 +46,7 @@ class Worker:
         return self.call(functools.partial(_prepare, seed, subgroup_size), None)
 
     def judge(
-        self, case: tree.Case, expected: Stores | None, runner: Runner, patience: float
+        self, case: tree.Case, expected: Expected, runner: Runner, patience: float
     ) -> Disagreement | None:
         launch = functools.partial(_judge, case, expected, runner, self.folder)
         try:
@@ -98,6 +100,7 @@ class Worker:
 
 def _serve(connection: Connection, folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt ends
+    warnings.simplefilter("ignore", RelaxedWarning)  # the report says so
     os.environ["SURAK_CACHE_MB"] = "0"
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
     with contextlib.suppress(EOFError, ConnectionError):
@@ -125,7 +128,7 @@ _load = functools.lru_cache(maxsize=1)(compare.load)  # runners share the front 
 
 
 def _judge(
-    case: tree.Case, expected: Stores | None, runner: Runner, folder: Path
+    case: tree.Case, expected: Expected, runner: Runner, folder: Path
 ) -> Disagreement | None:
     try:
         module = _load(kernel_source(case), folder)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from surak_models.kernels import subgroups, tree
+from surak_models.kernels.doubts import Doubts, Flaws
 from surak_models.kernels.expressions import Names, World
 from surak_models.kernels.findings import FAULTS, Findings, Kind, Stop
 from surak_models.kernels.memory import Cell, Memory
@@ -41,9 +42,15 @@ class Run:
         return self.findings.keys() <= FAULTS
 
 
-def execute(case: tree.Case, subgroup_size: int = 32, most_steps: int = 20_000) -> Run:
-    """`most_steps` limits the blocks of statements that any one thread enters."""
-    world = World(case.types, {x.name: x for x in case.helpers}, case.trap, most_steps)
+def execute(
+    case: tree.Case, subgroup_size: int = 32, most_steps: int = 20_000, flaws: Flaws = frozenset()
+) -> Run:
+    """`most_steps` limits the blocks of statements that any one thread enters.
+
+    Given a device's `flaws`, some stores may be `UNSURE`, or `Swayed` may be raised.
+    """
+    helpers = {x.name: x for x in case.helpers}
+    world = World(case.types, helpers, case.trap, most_steps, Doubts(flaws))
     names = _bind(world, case.arguments)
     for number, where in enumerate(_points(_three(case.launch.grid))):
         _Block(world, case, names, number, where, subgroup_size).run()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from surak_models import operations
 from surak_models.kernels import tree
+from surak_models.kernels.doubts import UNSURE, Doubts, any_unsure, check_cannot_fault
 from surak_models.kernels.findings import Findings, Kind, Malformed, Stop
 from surak_models.kernels.memory import TAG, Cell, Memory, Moment, Touch, checked
 from surak_models.kernels.tree import Expression, Value
@@ -47,6 +48,7 @@ class World:
     helpers: dict[str, tree.Helper]
     trap: bool
     most_steps: int
+    doubts: Doubts = field(default_factory=Doubts)
     findings: Findings = field(default_factory=Findings)
     ran: set[tuple[str, str]] = field(default_factory=set)
 
@@ -59,11 +61,14 @@ class World:
         self.ran.add((name, t))
         if self.trap and t in SIGNED:
             self.ran.add((f"{name}_overflows", t))
+        if any_unsure(operands):
+            check_cannot_fault(name, t, operands, self.trap)
+            return UNSURE
         if operations.faults(name, t, *operands, trap=self.trap):
             raise Stop(Kind.FAULT, f"{name} of {list(operands)} in {t}")
         if not operations.specified(name, t, *operands):
             self.findings.add(Kind.NAN_BITS, name)
-        return operations.apply(name, t, *operands)
+        return self.doubts.result(name, t, operands, operations.apply(name, t, *operands))
 
     def note(self, construct: str, t: str = "") -> None:
         """An aggregate is noted by its kind, as its name means nothing beyond this kernel."""
@@ -108,6 +113,8 @@ class Evaluator:
             case tree.Bitcast(t, operand):
                 world.note("bitcast", operand.type)
                 value = self.value(operand, names)
+                if value is UNSURE:
+                    return value
                 if not operations.specified("bitcast", operand.type, value):
                     world.findings.add(Kind.NAN_BITS, "bitcast")
                 return operations.bitcast(operand.type, t, value)
@@ -129,21 +136,29 @@ class Evaluator:
                 return self.value(right, names) if first == (name == "and") else first
             case tree.Between(low, middle, high):
                 self.world.note("chained comparison")
-                return self.value(low, names) <= self.value(middle, names) < self.value(high, names)
+                least, value = self._compared(low, names), self._compared(middle, names)
+                return least <= value < self._compared(high, names)
             case tree.Equal(left, right):
                 self.world.note("compare", left.type)
-                return _equal(self.value(left, names), self.value(right, names))
+                return _equal(self._compared(left, names), self._compared(right, names))
             case tree.IsCase(variant, tag):
                 self.world.note("isinstance")
                 return self._tag(self.locate(variant, names), names) == tag
         raise Malformed(f"{node} is no expression")
+
+    def _compared(self, node: Expression, names: Names) -> Value:
+        value = self.value(node, names)
+        self.world.doubts.check_comparable(value)
+        return value
 
     def cast(self, t: str, node: Expression, names: Names) -> Value:
         value = self.value(node, names)
         if node.type == t:
             return value
         self.world.note("cast", node.type)
-        return operations.cast(node.type, t, value)
+        if value is UNSURE:
+            return value
+        return self.world.doubts.cast(node.type, t, value, operations.cast(node.type, t, value))
 
     def locate(self, place: tree.Place, names: Names) -> Location:
         if isinstance(place, tree.Name):
@@ -213,7 +228,10 @@ class Evaluator:
         self.world.note(f"atomic_{node.name}", node.type)
         self.world.note(f"{memory.space} atomic")
         old = memory.read(node.type, cell, self.now, touch)
-        new = operations.atomic(node.name, node.type, old, *operands)
+        new: Value = UNSURE
+        if not any_unsure([old, *operands]):
+            new = operations.atomic(node.name, node.type, old, *operands)
+            new = self.world.doubts.result(node.name, node.type, [old, *operands], new)
         memory.write(node.type, cell, self.now, new, touch)
         return old
 

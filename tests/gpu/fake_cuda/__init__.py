@@ -8,6 +8,7 @@ test that breaks one of the driver's rules, crashes a kernel or leaks memory end
 
 import functools
 
+import fake_machine
 import pytest
 
 from fake_cuda.abi import Library
@@ -38,7 +39,8 @@ def pytest_configure():
 
 
 @pytest.fixture(autouse=True)
-def rules_are_kept():
+def rules_are_kept(monkeypatch):
+    fake_machine.with_only(monkeypatch, "cuda", "cuda-c")
     yield
     driver = library().driver
     leftovers = driver.leftovers()

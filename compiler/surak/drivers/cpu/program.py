@@ -57,7 +57,14 @@ class Program:
         number, *global_idx = np.frombuffer(record, np.int64, abi.RECORD_HEAD).tolist()
         if number == abi.OUT_OF_MEMORY:
             cause = f"there is not enough memory for the local arrays of {kernel.name}"
-            return Refusal(cause, kernel.pos, "Use smaller local arrays, or smaller blocks.")
+            return Refusal(
+                cause,
+                kernel.pos,
+                "Use smaller local arrays, or smaller blocks.",
+                feature="memory",
+                kind="device",
+                source="an allocation that failed",
+            )
         message = self._messages[number]
         values = _unpack(message, record[8 * abi.RECORD_HEAD :])
         thread = messages.thread_name(global_idx, geometry.extent, geometry.block)

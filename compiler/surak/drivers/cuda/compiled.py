@@ -8,10 +8,9 @@ from surak.drivers.cuda.card import Nvidia
 from surak.drivers.cuda.driver import count
 from surak.drivers.gpu.compiling import blaming
 from surak.drivers.gpu.program import Gpu
-from surak.errors import Refusal
+from surak.errors import lacking_tool
 from surak.ir.nodes import Kernel
 from surak.ir.variant import Variant
-from surak.position import calling_line
 from surak.targets import cfamily
 from surak.targets.gpu import Code
 
@@ -35,7 +34,7 @@ class Compiled(Nvidia):
         known = [sm for sm in nvrtc.architectures() if sm <= self._sm]
         if not known:
             cause = f"{self._compiler} does not compile for the {self._model}, at sm_{self._sm}"
-            raise Refusal(cause, calling_line(), _OLDER_NVRTC)
+            raise lacking_tool("NVRTC", cause, _OLDER_NVRTC)
         self._target = max(known)
         self._is_cubin = self._target == self._sm
         # A driver loads a cubin from any release of its major version, but no newer PTX.
@@ -43,7 +42,7 @@ class Compiled(Nvidia):
         if self._driver.version < needed:
             cause = "the driver, of CUDA {}.{}, is too old".format(*self._driver.version)
             remedy = f"Update it to CUDA {needed[0]}.{needed[1]}. {_OLDER_NVRTC}"
-            raise Refusal(f"{cause} for {self._compiler}", calling_line(), remedy)
+            raise lacking_tool("NVIDIA's driver", f"{cause} for {self._compiler}", remedy)
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         return cfamily.emit(kernel, variant, cfamily.CUDA)

@@ -34,7 +34,14 @@ class Direct(Nvidia):
         usable = [sm for sm, v in ptx.ARCHITECTURES.items() if sm <= self._sm and v <= readable]
         if not usable:
             remedy = f"Use a GPU of sm_{min(ptx.ARCHITECTURES)} or later."
-            raise Refusal(f"the {self._model} is too old, at sm_{self._sm}", calling_line(), remedy)
+            raise Refusal(
+                f"the {self._model} is too old, at sm_{self._sm}",
+                calling_line(),
+                remedy,
+                feature=f"sm_{self._sm}",
+                kind="unimplemented",
+                source="the architectures that Surak writes PTX for",
+            )
         self._target = max(usable)
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:

@@ -8,8 +8,7 @@ import sys
 from typing import Any
 
 from surak.drivers.gpu import troubles
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _INSTALL = "Install NVIDIA's driver, release 525 or later, and `pip install 'surak[cuda]'`."
@@ -32,7 +31,7 @@ class Driver:
             status, *results = getattr(self.api, name)(*arguments)
         except RuntimeError as error:  # the bindings did not find the call in the driver
             cause = f"NVIDIA's driver is too old: {error}"
-            raise Refusal(cause, calling_line(), _INSTALL) from None
+            raise lacking_tool("NVIDIA's driver", cause, _INSTALL) from None
         return status.name if status else None, results[0] if results else None
 
     def call(self, name: str, *arguments: object) -> Any:
@@ -59,9 +58,13 @@ def _bindings() -> Any:
     try:
         ctypes.CDLL(_LIBRARY)  # first, since the bindings are slow to import
     except OSError as error:
-        raise Refusal(f"there is no NVIDIA driver: {error}", calling_line(), _INSTALL) from None
+        raise lacking_tool(
+            "NVIDIA's driver", f"there is no NVIDIA driver: {error}", _INSTALL
+        ) from None
     try:
         return importlib.import_module("cuda.bindings.driver")
     except ImportError as error:
         remedy = "Install them with `pip install 'surak[cuda]'`."
-        raise Refusal(f"NVIDIA's bindings are missing: {error}", calling_line(), remedy) from None
+        raise lacking_tool(
+            "cuda-bindings", f"NVIDIA's bindings are missing: {error}", remedy
+        ) from None

@@ -5,8 +5,7 @@ import importlib
 from typing import Any
 
 from surak.drivers.gpu.compiling import Rejected
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 OPTIONS = ("--std=c++17", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--fmad=false")
 """Each operation is rounded as written, and subnormals are kept."""
@@ -35,7 +34,7 @@ def to_cubin(source: str, sm: int) -> bytes:
 def _compile(source: str, kind: str, sm: int, product: str) -> bytes:
     if sm not in (known := architectures()):
         cause = "NVRTC {}.{} does not compile for sm_{}".format(*version(), sm)
-        raise Refusal(cause, calling_line(), f"It knows {', '.join(f'sm_{n}' for n in known)}.")
+        raise lacking_tool("NVRTC", cause, f"It knows {', '.join(f'sm_{n}' for n in known)}.")
     options = [option.encode() for option in (f"--gpu-architecture={kind}_{sm}", *OPTIONS)]
     (program,) = _call("nvrtcCreateProgram", source.encode(), b"kernel.cu", 0, [], [])
     try:
@@ -57,7 +56,7 @@ def _fetch(program: object, product: str) -> bytes:
 def _call(name: str, *arguments: object) -> list[Any]:
     status, *results = getattr(_bindings(), name)(*arguments)
     if status:
-        raise Refusal(f"{name} failed with {status.name}", calling_line(), _INSTALL)
+        raise lacking_tool("NVRTC", f"{name} failed with {status.name}", _INSTALL)
     return list(results)
 
 
@@ -68,5 +67,5 @@ def _bindings() -> Any:
         bindings.nvrtcVersion()  # the library itself is looked for at the first call
     except (ImportError, OSError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]
-        raise Refusal(f"NVRTC cannot be loaded: {reason}", calling_line(), _INSTALL) from None
+        raise lacking_tool("NVRTC", f"NVRTC cannot be loaded: {reason}", _INSTALL) from None
     return bindings

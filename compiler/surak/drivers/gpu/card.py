@@ -109,6 +109,9 @@ class Card(ABC):
                 f"{self._info.name} has too few registers for {threads} threads of this kernel",
                 calling_line(),
                 f"Use a block of at most {function.block_threads} threads.",
+                feature="registers",
+                kind="device",
+                source="its driver's limit for this kernel",
             )
         self._run(function.handle, grid, block, dynamic_shared_bytes, Arguments(arguments))
 

@@ -32,4 +32,11 @@ def blaming(kernel: Kernel, target: str) -> Iterator[None]:
             remedy = "Correct the native code, or remove it so that the Python body is used."
             raise CompileError(f"in {kernel.name}, {rejected}", marks, remedy) from None
         remedy = f"This is a fault in Surak. Please report it with {kernel.name}.emit({target!r})."
-        raise Refusal(f"in {kernel.name}, {rejected}", kernel.pos, remedy) from None
+        raise Refusal(
+            f"in {kernel.name}, {rejected}",
+            kernel.pos,
+            remedy,
+            feature=f"{target} code for this kernel",
+            kind="unimplemented",
+            source=rejected.tool,
+        ) from None

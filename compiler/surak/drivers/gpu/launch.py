@@ -83,7 +83,7 @@ class Launch:
             elif param in lowered.written and isinstance(source, ir.Array):
                 self._fetch(source)
 
-    def _run_pieces(self, function: Function) -> KernelFault | None:
+    def _run_pieces(self, function: Function) -> KernelFault | Refusal | None:
         lowered, backend, block = self._lowered, self._backend, self._block
         hardware, dynamic = lowered.block or block, self._shared_bytes if lowered.pooled else 0
         for piece in pieces(self._geometry, block, hardware, backend.limits()):

@@ -1,7 +1,8 @@
 """A GPU as a device."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,11 +12,14 @@ from surak.drivers.base import Cached, DeviceInfo
 from surak.drivers.gpu.backend import Backend, Function
 from surak.drivers.gpu.launch import Launch, refuse_over
 from surak.drivers.gpu.transfers import Transfers
+from surak.features import Answer, Feature
 from surak.ir import nodes as ir
+from surak.ir import walk
 from surak.ir.geometry import Geometry
 from surak.ir.layout import round_up
 from surak.ir.variant import Variant
 from surak.targets.gpu import Code, Lowered
+from surak.targets.gpu.loop_cap import Cut
 from surak.targets.gpu.memory import ALIGNMENT
 
 
@@ -26,8 +30,26 @@ class Gpu:
     def info(self) -> DeviceInfo:
         return self.backend.info()
 
+    def answers(self) -> Mapping[Feature, Answer]:
+        return self.backend.answers()
+
+    def driver(self) -> str:
+        return self.backend.driver()
+
     def load(self, kernel: ir.Kernel, variant: Variant, cached: Cached) -> "Program":
         return Program(self.backend, kernel, variant, cached)
+
+
+def _is_watched(code: Code) -> bool:
+    return any(isinstance(message, Cut) for message in code.lowered.faults)
+
+
+@functools.cache
+def _is_uncapped(backend: Backend, cached: Cached) -> bool:
+    from surak.drivers import probes  # loaded only by the devices that need it
+
+    found = probes.measure(Gpu(backend), "loops", cached)
+    return not (found.failure or found.flaws)
 
 
 class Program:
@@ -42,7 +64,12 @@ class Program:
         threads = math.prod(variant.block or ())
         refuse_over(backend, kernel, "block_threads", threads)
         code = backend.emit(kernel, variant)
+        if _is_watched(code) and _is_uncapped(backend, cached):
+            self._variant = replace(variant, trusts_loops=True)
+            code = backend.emit(kernel, self._variant)
         self._first = code.lowered
+        has_loops = bool(walk.find(code.lowered.kernel.body, ir.Loop))
+        self.notices_cut_loops = _is_watched(code) or not has_loops
         self._loaded: dict[tuple[int, ...], tuple[Lowered, Function]] = {}
         if not code.lowered.late:
             self._loaded[()] = self._load(code)

@@ -53,11 +53,25 @@ def refusal(vendor: str, call: str, error: str) -> Refusal:
     """`error` is spelled as its vendor does: CUDA_ERROR_OUT_OF_MEMORY, or hipErrorOutOfMemory."""
     letters = re.sub("^(cuda|hip)error", "", error.replace("_", "").lower())
     meaning, remedy = _BY_LETTERS.get(letters, _UNFORESEEN)
-    return Refusal(f"{vendor} cannot go on: {meaning} ({call}: {error})", calling_line(), remedy)
+    return Refusal(
+        f"{vendor} cannot go on: {meaning} ({call}: {error})",
+        calling_line(),
+        remedy,
+        feature="memory" if letters == "outofmemory" else f"a working {vendor} device",
+        kind="tool" if (meaning, remedy) in (_OLD, _BROKEN) else "device",
+        source=f"{call}: {error}",
+    )
 
 
 def check_not_forked(vendor: str, starter: int) -> None:
     """A driver's threads and locks do not survive a fork, so a call in the child may hang."""
     if os.getpid() != starter:
         cause = f"{vendor} cannot be used in a process that was forked after its first use"
-        raise Refusal(cause, calling_line(), _SPAWN)
+        raise Refusal(
+            cause,
+            calling_line(),
+            _SPAWN,
+            feature="use after a fork",
+            kind="policy",
+            source="a driver's threads and locks do not survive a fork",
+        )

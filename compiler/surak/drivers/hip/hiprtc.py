@@ -7,8 +7,7 @@ from typing import Any
 
 from surak.drivers.gpu.compiling import Rejected
 from surak.drivers.hip import rocm
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 OPTIONS = (
     "-O3",
@@ -44,7 +43,7 @@ def check_architecture(architecture: str) -> None:
     manager, metadata = rocm.library("amd_comgr", 3, 2), c_uint64()
     if manager.amd_comgr_get_isa_metadata(f"{_TRIPLE}-{architecture}".encode(), byref(metadata)):
         cause = f"ROCm {'.'.join(map(str, version()))} does not compile for {architecture!r}"
-        raise Refusal(cause, calling_line(), "Install a ROCm that supports this GPU.")
+        raise lacking_tool("hiprtc", cause, "Install a ROCm that supports this GPU.")
     manager.amd_comgr_destroy_metadata(metadata)
 
 
@@ -75,7 +74,7 @@ def _fetch(program: c_void_p, product: str) -> bytes:
 
 def _call(name: str, *arguments: object) -> None:
     if status := getattr(_library(), name)(*arguments):
-        raise Refusal(f"{name} failed with error {status}", calling_line(), rocm.INSTALL)
+        raise lacking_tool("hiprtc", f"{name} failed with error {status}", rocm.INSTALL)
 
 
 @functools.cache

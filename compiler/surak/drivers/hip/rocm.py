@@ -6,8 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 MAJOR_VERSIONS = (7, 6)
 """Those that share the numbers and layouts used here. ROCm 5 has others."""
@@ -34,7 +33,7 @@ def _installation() -> tuple[str, int]:
                     problem = f"ROCm cannot be loaded: {error}"
             else:
                 return folder, major
-    raise Refusal(problem, calling_line(), INSTALL)
+    raise lacking_tool("ROCm", problem, INSTALL)
 
 
 def library(name: str, *versions: int) -> ctypes.CDLL:
@@ -47,8 +46,8 @@ def library(name: str, *versions: int) -> ctypes.CDLL:
             problem = f"a part of ROCm cannot be loaded: {error}"
     if "libstdc++" in problem:  # NumPy has loaded the system's, which is older than conda's
         remedy = f"Start Python with LD_PRELOAD={os.path.join(folder, 'libstdc++.so.6')}."
-        raise Refusal(problem, calling_line(), remedy)
-    raise Refusal(problem, calling_line(), INSTALL)
+        raise lacking_tool("ROCm", problem, remedy)
+    raise lacking_tool("ROCm", problem, INSTALL)
 
 
 class _Symbol(ctypes.Structure):

@@ -1,0 +1,36 @@
+"""What a test for any device may forgive one that has a driver. Ours are forgiven nothing."""
+
+import contextlib
+
+import pytest
+
+import surak as sk
+from surak.drivers import registry
+from surak.runtime import capabilities
+
+
+@contextlib.contextmanager
+def allowed(item):
+    device = getattr(item, "funcargs", {}).get("device")
+    try:
+        yield
+    except sk.Refusal as refusal:
+        from surak_conformance.lacking import is_declared
+
+        if (name := _with_driver(device)) and is_declared(refusal, name):
+            pytest.skip(f"{name} lacks {refusal.feature}: {refusal.source}")
+        raise
+    except (AssertionError, sk.Mismatch):
+        marker = item.get_closest_marker("ieee")
+        if marker and (name := _with_driver(device)):
+            measured = capabilities.measured(name, "floats").flaws
+            if flaws := [x.subject for x in measured if x.flaw in marker.args or not marker.args]:
+                pytest.xfail(f"it demands IEEE bits, and {name} has errors in {', '.join(flaws)}")
+        raise
+
+
+def _with_driver(device):
+    with contextlib.suppress(sk.Error):
+        if device and registry.has_driver(name := registry.canonical(device)):
+            return name
+    return None
