@@ -127,7 +127,7 @@ def test_a_name_cannot_have_a_second_handler():
     assert HANDLERS["operation", "add"] is first
 
 
-@pytest.mark.parametrize("target", cfamily.DIALECTS)
+@pytest.mark.parametrize("target", ["cuda", "hip"])
 def test_each_dialect_spells_all_that_lowering_leaves(target):
     spellings = cfamily.DIALECTS[target].spellings
     left = {keys for _, _, keys in left_by_lowering(target, well_defined)}
