@@ -22,6 +22,7 @@ class Variant:
     same_as: tuple[int, ...]
     proof: Proof = field(default=NO_PROOF, repr=False)  # it shows in the guarded kernel's text
     capacities: tuple[int, ...] = ()  # of the shared arrays that a launch sizes, if code must know
+    trusts_loops: bool = False  # to run to their end, even on a kind of driver that may cap them
 
     @classmethod
     def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":

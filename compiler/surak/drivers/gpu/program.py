@@ -1,6 +1,5 @@
 """A GPU as a device."""
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -40,16 +39,16 @@ class Gpu:
         return Program(self.backend, kernel, variant, cached)
 
 
-def _is_watched(code: Code) -> bool:
-    return any(isinstance(message, Cut) for message in code.lowered.faults)
+def _canaries(code: Code) -> list[Cut]:
+    return [message for message in code.lowered.faults if isinstance(message, Cut)]
 
 
-@functools.cache
-def _is_uncapped(backend: Backend, cached: Cached) -> bool:
-    from surak.drivers import probes  # loaded only by the devices that need it
+def _can_drop_canaries(backend: Backend, code: Code, cached: Cached) -> bool:
+    if not (cuts := _canaries(code)):
+        return False
+    from surak.drivers.gpu import long_loops  # and the probes, which few kernels need
 
-    found = probes.measure(Gpu(backend), "loops", cached)
-    return not (found.failure or found.flaws)
+    return long_loops.can_be_trusted(Gpu(backend), cached, cuts[0].pos)
 
 
 class Program:
@@ -64,12 +63,12 @@ class Program:
         threads = math.prod(variant.block or ())
         refuse_over(backend, kernel, "block_threads", threads)
         code = backend.emit(kernel, variant)
-        if _is_watched(code) and _is_uncapped(backend, cached):
+        if _can_drop_canaries(backend, code, cached):
             self._variant = replace(variant, trusts_loops=True)
             code = backend.emit(kernel, self._variant)
         self._first = code.lowered
         has_loops = bool(walk.find(code.lowered.kernel.body, ir.Loop))
-        self.notices_cut_loops = _is_watched(code) or not has_loops
+        self.notices_cut_loops = bool(_canaries(code)) or not has_loops
         self._loaded: dict[tuple[int, ...], tuple[Lowered, Function]] = {}
         if not code.lowered.late:
             self._loaded[()] = self._load(code)

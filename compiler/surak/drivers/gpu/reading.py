@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surak.errors import KernelFault
+from surak.errors import KernelFault, Refusal
 from surak.ir import messages
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.targets.gpu import Lowered, logs, words
+from surak.targets.gpu.loop_cap import Cut
 
 Log = NDArray[np.uint32]
 
@@ -25,9 +26,11 @@ def print_log(lowered: Lowered) -> Log:
 
 def fault(
     lowered: Lowered, log: Log, geometry: Geometry, block: ir.Dims, first: ir.Dims
-) -> KernelFault:
+) -> KernelFault | Refusal:
     """`block` is the one that the launch is counted in, and `first` the piece's first block."""
     message, who = lowered.faults[int(log[0]) - 1], log[1 : logs.FAULT_HEAD].tolist()
+    if isinstance(message, Cut):
+        return _cut_short(lowered.original, message)
     thread = who[:3]
     if lowered.block not in (None, block):
         thread = [int(k) for k in np.unravel_index(thread[0], block[::-1])[::-1]]
@@ -35,6 +38,18 @@ def fault(
     name = messages.thread_name(place, geometry.extent, geometry.block)
     values = _values(message, log[logs.FAULT_HEAD :])
     return messages.fault(lowered.original.name, message, values, name)
+
+
+def _cut_short(kernel: ir.Kernel, cut: Cut) -> Refusal:
+    return Refusal(
+        f"{kernel.name} loops for longer than this device's driver allows. No array was changed",
+        cut.pos,
+        "Share the work among more threads or launches, or update the driver. Older releases of "
+        "Mesa's llvmpipe allow 65,535 trips, for all the loops of a vector of threads together.",
+        feature="long loops",
+        kind="measured",
+        source="the driver ended a loop of this launch early",
+    )
 
 
 def show_prints(lowered: Lowered, log: Log) -> None:

@@ -38,10 +38,11 @@ class Reading:
 class Bench:
     device: Device
     cached: Cached
+    trusts_loops: bool = True  # so that a cap shows as a wrong count, and not as a refusal
 
     def run(self, kernel: Kernel, threads: int, *args: Any) -> None:
-        unwatched = replace(Variant.plain(kernel, None), trusts_loops=True)  # or it hides a cap
-        program = self.device.load(kernel, unwatched, self.cached)
+        variant = replace(Variant.plain(kernel, None), trusts_loops=self.trusts_loops)
+        program = self.device.load(kernel, variant, self.cached)
         program.run(Geometry((threads, 1, 1), None), args)
 
 

@@ -2,33 +2,34 @@
 
 import contextlib
 import weakref
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Any
 
-from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
-from surak.drivers.gpu.program import Gpu
+from surak.drivers.gpu.mending import Mending
 from surak.drivers.vulkan import api, physical, spirv
-from surak.drivers.vulkan.memory import Buffer, Memory
+from surak.drivers.vulkan.logical import Logical
+from surak.drivers.vulkan.memory import Buffer
 from surak.drivers.vulkan.pipeline import Pipeline
-from surak.drivers.vulkan.queue import Queue
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available, unavailable
-from surak.ir.nodes import Dims, Kernel
+from surak.ir import nodes as ir
+from surak.ir import walk
+from surak.ir.types import F32, F64
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.targets import cfamily
-from surak.targets.cfamily.glsl import GLSL
+from surak.targets.cfamily import glsl
 from surak.targets.gpu import Code
 
 _NEEDS: dict[Feature, tuple[str, ...]] = {
-    "f64": ("shaderFloat64",),
+    "f64": ("shaderFloat64", "shaderInt64"),  # memory is words, which an f64 is joined from
     "64-bit atomics": ("shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"),
 }
+_FROM_SIMPLIFYING = ("identities", "signed zero", "narrowing", "algebra")
 
 
 def count() -> int:
@@ -40,29 +41,41 @@ def count() -> int:
 def device(name: str, index: int) -> Device:
     spirv.program("glslang")
     spirv.program("spirv-val")
-    return Gpu(Vulkan(name, physical.describe(physical.handles()[index])))
+    return Mending(backend(name, physical.describe(physical.handles()[index])))
 
 
+def backend(name: str, described: physical.Physical) -> "Vulkan":
+    traits = replace(
+        glsl.GLSL.traits,
+        subgroup_size=described.subgroup_size,
+        most_buffers=described.most_buffers,
+        has_wide_integers="shaderInt64" in described.features,
+        may_cap_loops=True,
+    )
+    asks = physical.RECONVERGENCE in described.extensions
+    dialect = replace(glsl.GLSL, traits=traits, asks_to_reconverge=asks)
+    return Vulkan(name, described, Logical(described), dialect)
+
+
+@dataclass(frozen=True, eq=False)
 class Vulkan:
-    """The device is opened at its first use."""
-
-    def __init__(self, name: str, described: physical.Physical) -> None:
-        self._name, self._physical = name, described
-        self._opened: tuple[Queue, Memory] | None = None
-        self._unwanted: deque[contextlib.ExitStack] = deque()
+    name: str
+    physical: physical.Physical
+    logical: Logical
+    dialect: glsl.Glsl
 
     def info(self) -> DeviceInfo:
-        it = self._physical
-        return DeviceInfo(self._name, f"{it.model}, {it.driver}", True, it.subgroup_size, it.is_gpu)
+        it = self.physical
+        return DeviceInfo(self.name, f"{it.model}, {it.driver}", True, it.subgroup_size, it.is_gpu)
 
     def limits(self) -> Limits:
-        return self._physical.limits
+        return self.physical.limits
 
     def answers(self) -> Mapping[Feature, Answer]:
         fences = available("Vulkan requires OpMemoryBarrier of every device")
         answers: dict[Feature, Answer] = {"block fences": fences, "device fences": fences}
         for feature, names in _NEEDS.items():
-            missing = [name for name in names if name not in self._physical.features]
+            missing = [name for name in names if name not in self.physical.features]
             answers[feature] = (
                 unavailable("device", f"its driver does not report {' or '.join(missing)}")
                 if missing
@@ -71,58 +84,49 @@ class Vulkan:
         return answers
 
     def driver(self) -> str:
-        return f"{self.info().description}, build {self._physical.build}, glslang {spirv.version()}"
+        return f"{self.info().description}, build {self.physical.build}, glslang {spirv.version()}"
 
-    def emit(self, kernel: Kernel, variant: Variant) -> Code:
-        it = self._physical
-        traits = replace(GLSL.traits, subgroup_size=it.subgroup_size, most_buffers=it.most_buffers)
-        asks = physical.RECONVERGENCE in it.extensions
-        return cfamily.emit(kernel, variant, replace(GLSL, traits=traits, asks_to_reconverge=asks))
+    def mended(self, flaws: Set[str]) -> "Vulkan":
+        floats = (F32, F64)
+        unfused = frozenset(type_ for type_ in floats if f"{type_} fma" in flaws)
+        dialect = replace(self.dialect, traits=replace(self.dialect.traits, unfused=unfused))
+        simplifies = any(f"{t} {flaw}" in flaws for t in floats for flaw in _FROM_SIMPLIFYING)
+        return replace(self, dialect=glsl.veiled(dialect) if simplifies else dialect)
+
+    def emit(self, kernel: ir.Kernel, variant: Variant) -> Code:
+        return cfamily.emit(kernel, variant, self.dialect)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         api.check_not_forked()
         with api.translating():
-            with contextlib.suppress(IndexError):  # another thread may take the last
-                while self._unwanted:
-                    self._unwanted.popleft().close()
+            self.logical.unload_unwanted()
             yield
 
     def load(self, code: Code, cached: Cached) -> Pipeline:
-        controls = self._physical.float_controls
+        if collectives := walk.find(code.lowered.kernel.body, ir.Subgroup):
+            self.logical.check_subgroups(collectives[0].pos, cached)
         with blaming(code.kernel, "glsl"):
-            module = cached(
-                f"{spirv.version()} {controls}\n{code.text}",
-                lambda: spirv.from_glsl(code.text, controls),
-            )
-        pipeline = Pipeline(self._open()[0], module, len(code.lowered.sources))
+            pipeline = self.logical.load(code.text, len(code.lowered.sources), cached)
         # Collection may come in a forked child, or at exit, where no call to the driver is safe.
-        weakref.finalize(pipeline, self._unwanted.append, pipeline.parts)
+        weakref.finalize(pipeline, self.logical.unwanted.append, pipeline.parts)
         return pipeline
 
     def upload(self, data: Bytes) -> Buffer:
-        return self._open()[1].upload(data)
+        return self.logical.memory.upload(data)
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
-        self._open()[1].download(buffer, into)
+        self.logical.memory.download(buffer, into)
 
     def release(self, buffer: Buffer) -> None:
-        self._open()[1].release(buffer)
+        self.logical.memory.release(buffer)
 
     def launch(
         self,
         function: Pipeline,
-        grid: Dims,
-        block: Dims,
+        grid: ir.Dims,
+        block: ir.Dims,
         dynamic_shared_bytes: int,
         arguments: Sequence[Any],
     ) -> None:
         function.dispatch(grid, arguments)
-
-    def _open(self) -> tuple[Queue, Memory]:
-        if self._opened is None:
-            with forking.COMPILING:
-                if self._opened is None:
-                    queue = Queue(self._physical)
-                    self._opened = queue, Memory(self._physical, queue)
-        return self._opened

@@ -28,7 +28,7 @@ _SUBGROUP_OPERATIONS = (
     | vk.VK_SUBGROUP_FEATURE_SHUFFLE_BIT
 )
 _WIDEST_SUBGROUP = 32  # a lowered ballot is one word
-_COUNTED_BYTES = 2**31 - 1
+_COUNTED = 2**31 - 1  # by an i32
 
 
 @dataclass(frozen=True)
@@ -113,13 +113,13 @@ def _text(characters: Any) -> str:
 
 def _limits(limits: Any) -> Limits:
     """A block is launched as one row."""
-    x, y, z = limits.maxComputeWorkGroupCount
+    x, y, z = (min(most, _COUNTED) for most in limits.maxComputeWorkGroupCount)
     return Limits(
         grid=(x, y, z),
         extent=(2**63,) * 3,
         block_threads=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
         shared_bytes=limits.maxComputeSharedMemorySize,
-        buffer_bytes=min(limits.maxStorageBufferRange, _COUNTED_BYTES) // 4 * 4,
+        buffer_bytes=min(limits.maxStorageBufferRange, _COUNTED) // 4 * 4,
     )
 
 

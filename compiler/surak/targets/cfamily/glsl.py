@@ -1,7 +1,7 @@
 """GLSL, as a compute shader for Vulkan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surak.ir import nodes as ir
 from surak.ir import walk
@@ -80,6 +80,11 @@ class Glsl(Dialect):
 
     def _reconverges(self, lowered: Lowered) -> bool:
         return self.asks_to_reconverge and bool(walk.find(lowered.kernel.body, ir.Subgroup))
+
+
+def veiled(dialect: Glsl) -> Glsl:
+    """For a driver that simplifies `x * 0.0`, or two conversions in a row, despite `precise`."""
+    return replace(dialect, spellings={**dialect.spellings, **glsl_spellings.VEILED})
 
 
 def _qualifier(lowered: Lowered, array: ir.Array, is_ordered: bool) -> str:

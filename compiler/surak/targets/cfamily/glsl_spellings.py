@@ -86,6 +86,20 @@ SPELLINGS = {
 }
 
 
+_ZERO = "(gl_NumWorkGroups.z >> 31)"
+_MAKING_FLOATS = {
+    **{f"constant.{type_}": SPELLINGS[f"constant.{type_}"] for type_ in (F32, F64)},
+    **{f"cast.{a}.{b}": SPELLINGS["cast"] for a in (*INTEGERS, F32, F64) for b in (F32, F64)},
+    **{key: text for key, text in SPELLINGS.items() if "BitsToFloat" in text or "ToDouble" in text},
+}
+VEILED = {
+    **{key: f"sk_veil_{{T}}({text})" for key, text in _MAKING_FLOATS.items()},
+    "to_int": f"({{T}}({{0}}) ^ {{T}}{_ZERO})",
+    **{f"sub.{type_}": "sk_sub_{T}({0}, sk_veil_{T}({1}))" for type_ in (F32, F64)},
+}
+"""With these a compiler knows no float's value or origin, nor that it subtracts one from itself."""
+
+
 def _rounded(name: str, held: str) -> str:
     """`precise` binds only what is assigned to a variable, so each operation has its own."""
     params, value = _ROUNDED[name]
@@ -104,6 +118,10 @@ SUPPORT = {
         for name in _ROUNDED
         for held in ("float", "double")
     },
+    "sk_veil_float": "float sk_veil_float(float a) "
+    f"{{ return uintBitsToFloat(floatBitsToUint(a) ^ {_ZERO}); }}",
+    "sk_veil_double": "double sk_veil_double(double a) "
+    f"{{ return uint64BitsToDouble(doubleBitsToUint64(a) ^ {_ZERO}); }}",
     # `%` is undefined for a negative operand.
     **{
         f"sk_rem_{held}": f"{held} sk_rem_{held}({held} a, {held} b) {{ return a - a / b * b; }}"

@@ -7,7 +7,7 @@ from surak.ir import nodes as ir
 from surak.ir import types, walk
 from surak.ir.build import cast, const, negate, op
 from surak.ir.ops import OPS
-from surak.ir.types import BOOL, F32, I32, U32, Type
+from surak.ir.types import BOOL, F32, F64, I32, U32, Type
 from surak.passes.fold import fold
 from surak.passes.legalise import Name, Rule
 from surak.targets.gpu.form import Traits
@@ -41,8 +41,8 @@ class _Statement:
     def _lower(self, expr: ir.Expr) -> ir.Expr:
         if not isinstance(expr, ir.Op):
             return expr
-        if expr.name == "fmod":
-            return self._remainder(expr)
+        if routine := _routine_for(expr, self._traits):
+            return self._called(routine, expr)
         if rule := _for_target(expr, self._traits) or _rule_for(expr):
             return self._lower(fold(rule(expr, self._name)))
         return walk.with_args(expr, [self._lower(arg) for arg in expr.args])
@@ -54,13 +54,26 @@ class _Statement:
         self._before.append(ir.Assign(var, self._lower(value), self._stmt.pos))
         return var
 
-    def _remainder(self, expr: ir.Op) -> ir.Expr:
-        from surak.mathlib import remainder  # loaded only by the kernels that need it
-
-        routine = library_function(remainder.fmod_f32 if expr.type is F32 else remainder.fmod_f64)
-        var, args = ir.Var("remainder", expr.type, expr.pos), tuple(map(self._lower, expr.args))
+    def _called(self, routine: ir.Function, expr: ir.Op) -> ir.Expr:
+        var, args = ir.Var(expr.name, expr.type, expr.pos), tuple(map(self._lower, expr.args))
         self._before.append(ir.Call(var, routine, args, self._stmt.pos))
         return var
+
+
+def _routine_for(expr: ir.Op, traits: Traits) -> ir.Function | None:
+    """Each is loaded only by the kernels that need it."""
+    if expr.name == "fmod":
+        from surak.mathlib import remainder
+
+        return library_function(remainder.fmod_f32 if expr.type is F32 else remainder.fmod_f64)
+    if expr.name == "fma" and expr.type in traits.unfused:
+        from surak.mathlib import fused
+
+        if expr.type is not F32:
+            return library_function(fused.fma_f64)
+        has_f64 = F64 in traits.unfused  # the only sign of it that traits give
+        return library_function(fused.fma_f32_in_f64 if has_f64 else fused.fma_f32)
+    return None
 
 
 def _for_target(expr: ir.Op, traits: Traits) -> Rule | None:

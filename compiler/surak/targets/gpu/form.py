@@ -46,6 +46,7 @@ class Traits:
     subgroup_size: int = SUBGROUP_SIZE  # at most that; 1 needs no subgroup operation at all
     converts_f16: bool = True
     lacks: frozenset[tuple[str, Type]] = frozenset()  # among `arithmetic.STAND_INS`
+    unfused: frozenset[Type] = frozenset()  # its own floats whose `fma` rounds twice
     has_pointers: bool = True  # or else memory is words, on which atomics are unsigned
     most_buffers: int | None = None  # if it takes nothing else
     parameter_bytes: int | None = None  # if more than that are to be passed in buffers
@@ -54,6 +55,9 @@ class Traits:
     has_long_grids: bool = True  # 2**31 - 1 blocks along x
     has_wide_integers: bool = True  # or else it has no f64, no pointers, and only buffers
     trusts_barriers: bool = True  # or else it must see that they converge, and votes at them
+    loops_over_threads: bool = False  # between barriers, so that it needs `sealing`
+    deepest: int | None = None  # branches, loops and blocks within one another
+    may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
     is_only_assembled: bool = False  # so that it needs `tuning`
 
 

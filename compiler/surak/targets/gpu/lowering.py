@@ -21,8 +21,11 @@ from surak.targets.gpu.arithmetic import lower_arithmetic
 from surak.targets.gpu.atomics import lower_atomics
 from surak.targets.gpu.evident import evident_barriers, votes_room
 from surak.targets.gpu.form import Lowered, Traits
+from surak.targets.gpu.loop_cap import watch_loops
+from surak.targets.gpu.nesting import shallow
 from surak.targets.gpu.pairs import in_pairs
 from surak.targets.gpu.parameters import Parameters
+from surak.targets.gpu.sealing import seal
 from surak.targets.gpu.threads import Threads
 
 _PARAMETER_BYTES = 4096
@@ -63,6 +66,9 @@ def _for_hardware(
     if variant.block is None:
         body = (ir.If(threads.surplus(), (), body, pos),)
     body = _by_instructions((*parameters.opening, *body), parameters, traits)
+    functions, messages = _functions(body, traits, {}), faults.messages
+    if traits.may_cap_loops and not variant.trusts_loops:
+        body, messages = watch_loops(body, parameters, functions, messages)
 
     used = dict.fromkeys(access.array for access in accesses.accesses(body))
     placed = memory.place(used, parameters, traits, votes_room(body, traits))
@@ -73,7 +79,7 @@ def _for_hardware(
         original=original,
         kernel=kernel,
         sources=tuple(sources.values()),
-        functions=_functions(body, traits, {}),
+        functions=functions,
         block=threads.hardware,
         bounded_axes=threads.bounded_axes,
         can_cut_x=threads.can_cut_x,
@@ -84,7 +90,7 @@ def _for_hardware(
         written=written,
         updated=frozenset(atomic.array for atomic in walk.find(body, ir.Atomic)),
         racy=frozenset() if variant.proof.is_race_free else _steered_by(kernel) & written,
-        faults=faults.messages,
+        faults=messages,
         prints=prints,
     )
 
@@ -92,13 +98,16 @@ def _for_hardware(
 def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> ir.Body:
     """Leave only the accesses and the operations that the target has."""
     body = lower_atomics(body, traits)
-    if traits.most_buffers:
-        body = binding.bind(body, parameters, traits.most_buffers)
+    if traits.most_buffers:  # of which `watch_loops` may yet need one
+        body = binding.bind(body, parameters, traits.most_buffers - traits.may_cap_loops)
     if not traits.has_pointers:
         body = word_memory.in_words(body, parameters)
     body = remove_dead_code(_by_operations(body, traits))
+    body = shallow(body, traits, parameters.pos)
     if not traits.trusts_barriers:
         body = evident_barriers(body)
+    if traits.loops_over_threads:
+        body = seal(body)
     return tuning.rotate_loops(body) if traits.is_only_assembled else body
 
 
