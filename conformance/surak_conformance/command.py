@@ -27,8 +27,9 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     where(
         "--target",
         action="append",
-        choices=("ptx", "cuda", "wgsl"),
-        help="run this target's code with no GPU, in a model or a browser; may be repeated",
+        choices=("ptx", "cuda", "wgsl", "metal"),
+        help="run this target's code with no GPU, in a model, a browser or a C++ shim; "
+        "may be repeated",
     )
     add(
         "--seconds",

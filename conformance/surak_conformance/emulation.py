@@ -50,6 +50,10 @@ def _device(target: str) -> Gpu:
         from surak_conformance.browser.backend import Browser
 
         return Gpu(Browser())
+    if target == "metal":
+        from surak_conformance.shim import metal
+
+        return Gpu(metal.backend(device_name(target)))
     return Gpu(Emulator(target))
 
 
@@ -68,6 +72,7 @@ class _Family:
 
 PTX, CUDA = _Family("ptx"), _Family("cuda")
 WGSL = _Family("wgsl")
+METAL = _Family("metal")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from surak.errors import Refusal
 from surak.features import Answer, Feature, available, unavailable
 from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
+from surak.ir.types import F32, F64
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.targets import cfamily
@@ -96,8 +97,6 @@ class Adapter:
         self._driver = f"{about['device']}, {about['description']}, on {about['backend_type']}"
         self._info = DeviceInfo(name, self._driver, True, 1, about["adapter_type"] != "CPU")
         self._features = set(adapter.features) & {_INTEGERS}.union(*_EXTRAS.values())
-        has_wide_types = _INTEGERS in self._features
-        self._dialect = wgsl.with_wide_types(wgsl.WGSL) if has_wide_types else wgsl.WGSL
 
     def info(self) -> DeviceInfo:
         return self._info
@@ -127,6 +126,18 @@ class Adapter:
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         return cfamily.emit(kernel, variant, self._dialect)
+
+    @forking.lazy
+    def _dialect(self) -> cfamily.Dialect:
+        """A GPU is left its own fma, which the probes then measure."""
+        dialect = wgsl.with_wide_types(wgsl.WGSL) if _INTEGERS in self._features else wgsl.WGSL
+        floats = [F32, F64] if self.answers()["f64"].is_available else [F32]
+        traits = replace(
+            dialect.traits,
+            unfused=frozenset(() if self._info.is_gpu else floats),
+            may_cap_loops="llvmpipe" in self._driver,
+        )
+        return replace(dialect, traits=traits)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

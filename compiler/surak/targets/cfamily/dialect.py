@@ -75,5 +75,9 @@ class Dialect(ABC):
     def routine(self, name: str, params: Sequence[tuple[Type, str]], result: Type) -> str:
         """A routine's head, up to its opening brace."""
 
+    def atomic_arrays(self, lowered: Lowered) -> frozenset[ir.Array]:
+        """Those whose loads and stores have `updated` spellings."""
+        return lowered.updated
+
     def element(self, scope: Scope, access: ir.Access) -> str:
         return f"{scope.names(access.array)}[{scope.text(access.index[0])}]"

@@ -127,7 +127,8 @@ class Statements:
 
     def _access(self, stmt: ir.Access, key: str, *values: ir.Expr) -> str:
         type_, space = ir.element_type(stmt), stmt.array.space
-        stems = [f"{key}.updated"] * (stmt.array in self.scope.lowered.updated) + [key]
+        is_atomic = stmt.array in self._dialect.atomic_arrays(self.scope.lowered)
+        stems = [f"{key}.updated"] * is_atomic + [key]
         endings = f".{space}.{type_}", f".{type_}", f".{space}", ""
         keys = [stem + ending for stem in stems for ending in endings]
         operands = [self._dialect.element(self.scope, stmt), *self._texts(values)]

@@ -8,9 +8,10 @@ from surak.ir import nodes as ir
 from surak.ir.types import F32, F64, I32, I64, U32, U64, Type
 from surak.targets.cfamily import wgsl_spellings
 from surak.targets.cfamily.dialect import Dialect, Scope
-from surak.targets.gpu import Traits
+from surak.targets.gpu import Lowered, Traits
 
 _MANUAL = "the WGSL specification"
+_LONGEST = 2**29  # words in a buffer
 _BUILTINS = (
     "@builtin(local_invocation_id) sk_thread: vec3<u32>",
     "@builtin(workgroup_id) sk_block: vec3<u32>",
@@ -46,8 +47,11 @@ class Wgsl(Dialect):
         return [
             f"@compute @workgroup_size({', '.join(map(str, lowered.block))})",
             f"fn {entry}({', '.join(_BUILTINS)}) {{",
-            # No compiler can know that the buffer of scalars is under a gigabyte.
-            f"  sk_zero = arrayLength(&{scope.names(lowered.kernel.params[0])}) >> 28u;",
+            # No buffer is empty, but a compiler cannot know that.
+            *(
+                f"  sk_zero = select(0u, ~0u, arrayLength(&{scope.names(first)}) == 0u);"
+                for first in lowered.kernel.params[:1]
+            ),
             *(f"  var {self._array(scope, array)};" for array in local),
             *body,
             "}",
@@ -57,9 +61,20 @@ class Wgsl(Dialect):
         listed = ", ".join(f"{param}: {self.types[type_]}" for type_, param in params)
         return f"fn {name}({listed}) -> {self.types[result]} {{"
 
+    def element(self, scope: Scope, access: ir.Access) -> str:
+        """A constant index beyond the end is an error, even where a guard keeps all from it."""
+        (index,), (count,) = access.index, ir.fixed_shape(access.array) or (_LONGEST,)
+        if isinstance(index, ir.Const) and index.value >= count:
+            return f"{scope.names(access.array)}[sk_late_u32({scope.text(index)})]"
+        return super().element(scope, access)
+
+    def atomic_arrays(self, lowered: Lowered) -> frozenset[ir.Array]:
+        """Nothing else keeps a compiler from making a load twice."""
+        return lowered.updated | lowered.racy
+
     def _array(self, scope: Scope, array: ir.Array) -> str:
         word = self.types[array.type]
-        element = f"atomic<{word}>" if array in scope.lowered.updated else word
+        element = f"atomic<{word}>" if array in self.atomic_arrays(scope.lowered) else word
         listed = ", ".join([element, *map(str, ir.fixed_shape(array) or ())])
         return f"{scope.names(array)}: array<{listed}>"
 
@@ -83,6 +98,7 @@ WGSL = Wgsl(
             + [(name, type_) for name in ("clz", "popcount") for type_ in (I64, U64)]
             + [("copysign", F32), ("copysign", F64)]
         ),
+        unfused=frozenset([F32]),  # WGSL lets its `fma` round twice
         has_pointers=False,
         most_buffers=8,
         has_dynamic_shared=False,
@@ -90,6 +106,7 @@ WGSL = Wgsl(
         has_long_grids=False,
         has_wide_integers=False,
         trusts_barriers=False,
+        deepest=38,  # WGSL allows 127, and Chromium counts up to three for one of ours
     ),
     types=wgsl_spellings.TYPES,
     spellings=wgsl_spellings.SPELLINGS,

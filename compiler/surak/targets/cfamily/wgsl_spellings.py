@@ -41,12 +41,13 @@ def _wrapped(result: Type) -> str:
 
 
 def _on_floats(type_: Type, suffix: str) -> dict[str, str]:
-    kept = f"sk_kept_{type_}"
+    kept, same_size = f"sk_kept_{type_}", [t for t in INTEGERS if t.bits == type_.bits]
     rounded = {name: f"{kept}({text.replace('{kept}', kept)})" for name, text in _ROUNDED.items()}
     return {
         **{f"{name}.{type_}": text for name, text in rounded.items()},
         **{f"{name}.{type_}": f"sk_{name}_{type_}({{0}})" for name in ("neg", "abs")},
         **{f"cast.{source}.{type_}": f"{kept}({type_}({{0}}))" for source in (*INTEGERS, F32, F64)},
+        **{f"bitcast.{bits}.{type_}": f"{kept}(bitcast<{type_}>({{0}}))" for bits in same_size},
         f"eq.{type_}": f"sk_eq_{type_}({{0}}, {{1}})",
         f"ne.{type_}": f"(!sk_eq_{type_}({{0}}, {{1}}))",
         f"constant.{type_}": f"{kept}({{0}}{suffix})",
@@ -59,6 +60,7 @@ SPELLINGS = {
     **{f"{name}.relaxed": common.SPELLINGS[name] for name in ("add", "sub", "mul")},
     **_on_floats(F32, "f"),
     **_on_floats(F64, "lf"),
+    "cast.u32.f32": "sk_rounded({0})",
     "neg": "({T}() - {0})",
     # Among a call's arguments, `a < b, c > d` would be read as a template.
     "lt": "({1} > {0})",
@@ -75,14 +77,17 @@ SPELLINGS = {
         for result in (I8, U8, I16, U16)
         if not result.holds(source)
     },
+    # wgpu extends a value by the sign of the result's type, so the two must agree.
+    **{f"cast.{source}.u64": "u64(i64({0}))" for source in (I8, I16, I32)},
+    "cast.u32.i64": "i64(u64({0}))",
     "bitcast": "bitcast<{T}>({0})",
     "bitcast.i16.f16": _wrapped(U16),
     "bitcast.f16.i16": _wrapped(I16),
     **dict.fromkeys(("bitcast.u16.f16", "bitcast.f16.u16"), "{0}"),
     "constant.i32": "{0}i",
     "constant.u32": "{0}u",
-    "constant.i64": "{0}li",
-    "constant.u64": "{0}lu",
+    "constant.i64": "sk_late_i64({0}li)",  # wgpu cannot compute on these as constants
+    "constant.u64": "sk_late_u64({0}lu)",
     "opaque": "sk_late_{T}({0})",
     "variable": "var {0}: {T}",
     "thread_idx": "i32(sk_thread.{0})",
@@ -128,6 +133,11 @@ SUPPORT = {
     },
     **_float_support(F32, "u32", "u", 0xFF << 23),
     **_float_support(F64, "u64", "lu", 0x7FF << 52),
+    # Chromium's software renderer rounds a large u32 twice. Here only the sum rounds.
+    "sk_rounded": """
+fn sk_rounded(a: u32) -> f32 {
+  return sk_kept_f32(f32(i32(a >> 16u)) * 65536.0f + f32(i32(a & 0xffffu)));
+}""",
     "sk_any": """
 var<workgroup> sk_votes: atomic<u32>;
 fn sk_any(vote: bool) -> bool {

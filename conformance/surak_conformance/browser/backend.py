@@ -1,0 +1,94 @@
+"""Chromium as a device. Its buffers stay here, and go to the page with each launch."""
+
+import base64
+import contextlib
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.gpu.compiling import Rejected, blaming
+from surak.features import Answer, Feature
+from surak.ir.nodes import Dims, Kernel
+from surak.ir.variant import Variant
+from surak.targets import cfamily
+from surak.targets.cfamily.wgsl import WGSL
+from surak.targets.gpu import Code
+from surak_conformance import toolchain
+from surak_conformance.browser import NAME
+from surak_conformance.browser.page import Page
+
+_DESCRIPTION = "our WGSL, in Chromium on its software renderer; not a GPU"
+_DEFAULT_LIMITS = Limits((65535,) * 3, (2**32 - 1,) * 3, 256, 16 * 1024, 128 * 2**20)
+
+
+@functools.cache
+def page() -> Page:
+    """The one that this process uses. It starts when it is first asked for."""
+    made = Page()
+    made.ask("start")
+    return made
+
+
+class Browser:
+    def info(self) -> DeviceInfo:
+        return DeviceInfo(NAME, _DESCRIPTION, True, WGSL.traits.subgroup_size)
+
+    def limits(self) -> Limits:
+        return _DEFAULT_LIMITS
+
+    def answers(self) -> Mapping[Feature, Answer]:
+        return WGSL.lacks
+
+    def driver(self) -> str:
+        return f"{_DESCRIPTION}; {toolchain.TOOLS['chromium'].version()}"
+
+    def emit(self, kernel: Kernel, variant: Variant) -> Code:
+        return cfamily.emit(kernel, variant, WGSL)
+
+    def active(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def load(self, code: Code, cached: Cached) -> Code:
+        with blaming(code.kernel, "wgsl"):
+            check(code.text)
+        return code
+
+    def upload(self, data: Bytes) -> bytearray:
+        return bytearray(data.tobytes() + bytes(-len(data) % 4))
+
+    def download(self, buffer: bytearray, into: Bytes) -> None:
+        into[:] = np.frombuffer(buffer, np.uint8, len(into))
+
+    def release(self, buffer: bytearray) -> None:
+        buffer.clear()
+
+    def launch(
+        self,
+        function: Code,
+        grid: Dims,
+        block: Dims,
+        dynamic_shared_bytes: int,
+        arguments: Sequence[Any],
+    ) -> None:
+        lowered = function.lowered
+        answer = page().ask(
+            "launch",
+            text=function.text,
+            entry=function.entry,
+            written=[param in lowered.written for param in lowered.kernel.params],
+            buffers=[base64.b64encode(buffer).decode() for buffer in arguments],
+            grid=grid,
+        )
+        for buffer, result in zip(arguments, answer["buffers"], strict=True):
+            if result is not None:
+                buffer[:] = base64.b64decode(result)
+
+
+def check(text: str) -> None:
+    """Raises `Rejected`, with Chromium's words."""
+    if log := page().ask("compile", text=text).get("rejected"):
+        raise Rejected("Chromium", log)
