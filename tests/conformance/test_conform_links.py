@@ -8,6 +8,7 @@ import random
 
 import pytest
 
+from surak_conformance import emulation
 from surak_conformance.kernels.compare import disagreement, expectation, load
 from surak_conformance.kernels.generator.whole import generate
 from surak_conformance.kernels.runners import OnDevice
@@ -42,6 +43,15 @@ def test_interp_agrees_with_the_model(tmp_path):
 def test_cpu_agrees_with_the_model(tmp_path, monkeypatch):
     monkeypatch.setenv("SURAK_CACHE_MB", "0")
     agree("cpu", 6, tmp_path)
+
+
+def test_ptx_agrees_with_the_model(tmp_path):
+    agree(emulation.provide("ptx"), 6, tmp_path)
+
+
+@pytest.mark.needs("nvrtc")
+def test_cuda_c_agrees_with_the_model(tmp_path):
+    agree(emulation.provide("cuda"), 6, tmp_path)
 
 
 def without_a_barrier(case):

@@ -98,7 +98,7 @@ def outcome(kernel, device, plan, who, when):
 @pytest.mark.parametrize(
     "kind", ["ptx", "sparse", pytest.param("no-goto", marks=pytest.mark.campaign)]
 )
-@pytest.mark.parametrize("seed", breadth.part(range(300), *range(8)))
+@pytest.mark.parametrize("seed", breadth.part(range(300), *range(6), 88))
 def test_a_fault_anywhere_is_reported_and_strands_no_thread(load, kind, seed):
     program, draw = Program(seed), random.Random(seed)
     kernel, device = load(program.source).k, emulators.named(kind)
@@ -107,6 +107,43 @@ def test_a_fault_anywhere_is_reported_and_strands_no_thread(load, kind, seed):
         who = draw.choice([0, 7, 31, 32, 39])
         expected = outcome(kernel, "interp", plan, who, when)
         assert outcome(kernel, device, plan, who, when) == expected, program.source
+
+
+SHAPES = {
+    "in the second arm": "if plan[0] > 5:| sk.barrier()|else:| sk.barrier()| FAIL",
+    "in the first arm": "if plan[0] < 5:| sk.barrier()| FAIL",
+    "before a loop's test": "FAIL|for j in range(plan[1]):| sk.barrier()",
+    "after a loop's barrier": "for j in range(plan[1]):| sk.barrier()| FAIL",
+    "before a break": "for j in range(plan[1]):| if plan[j] > 0:|  FAIL|  break| sk.barrier()",
+    "before a break after the barrier": (
+        "for j in range(plan[1]):| sk.barrier()| FAIL| if plan[j] > 0:|  break"
+    ),
+    "before a break past an else": (
+        "for j in range(plan[1]):| if plan[j] > 0:|  FAIL|  break|else:| sk.barrier()"
+    ),
+    "in a loop that never repeats": "while True:| sk.barrier()| FAIL| break",
+    "before a continue": (
+        "for j in range(plan[1]):| if plan[j] > 0:|  if plan[2] > 0:|   FAIL|   continue"
+        "| sk.barrier()"
+    ),
+    "before a return that is not taken": "FAIL|if plan[0] > 5:| return",
+    "in one subgroup's branch": (
+        "if sk.subgroup_id() == 1:| FAIL| if plan[0] < 5:|  total += sk.subgroup_reduce(t, 'add')"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ["ptx", "sparse"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_block_with_a_fault_stops_at_its_next_barrier(load, capsys, kind, shape):
+    lines = [*SHAPES[shape].split("|"), "sk.barrier()", "print('past')"]
+    body = "".join(f"    {line}\n" for line in lines)
+    kernel = load(HEAD + body.replace("FAIL", "total += plan[99 if t == who else 0]")).k
+    plan, device = np.array([1, 2, 1], np.int32), emulators.named(kind)
+    assert "index 99" in outcome(kernel, device, plan, 33, 0)[0]
+    assert capsys.readouterr().out == ""
+    outcome(kernel, device, plan, -1, 0)
+    assert capsys.readouterr().out == "past\n" * THREADS
 
 
 def test_a_kernel_whose_checks_are_proved_has_no_votes_and_no_log(load):

@@ -55,7 +55,7 @@ def _within(arena: Bytes, offset: int, array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _whole(array: NDArray[Any]) -> NDArray[Any]:
-    """NumPy copies a struct field by field, which would lose its padding."""
+    """NumPy copies a struct field by field, which is slow."""
     return array.view(f"V{array.itemsize}")
 
 
