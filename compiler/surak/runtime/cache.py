@@ -23,6 +23,9 @@ _SUFFIX = ".code"
 _PARTIAL = ".partial"
 _DEFAULT_MEGABYTES = 256
 _ABANDONED_SECONDS = 3600
+_WRITES_BETWEEN_LISTINGS = 32  # since other processes write too
+
+_since_listing: dict[Path, tuple[float, int]] = {}
 
 
 def cached(description: str, build: Callable[[], bytes]) -> bytes:
@@ -37,7 +40,7 @@ def cached(description: str, build: Callable[[], bytes]) -> bytes:
         code = build()
         try:
             _write(path, code)
-            _trim(path.parent)
+            _keep_within_limit(path)
         except OSError as error:
             logger.debug("cache not written: %s", error)
     return code
@@ -99,8 +102,17 @@ def _write(path: Path, code: bytes) -> None:
         raise
 
 
-def _trim(folder: Path) -> None:
-    """Bring the cache under its limit. Files that are not its own are left alone."""
+def _keep_within_limit(written: Path) -> None:
+    """Listing a full folder takes as long as a compilation, so it is done only now and then."""
+    folder = written.parent
+    size, writes = _since_listing.get(folder, (0.0, _WRITES_BETWEEN_LISTINGS))
+    size += written.stat().st_size
+    is_due = size > _size_limit() or writes >= _WRITES_BETWEEN_LISTINGS
+    _since_listing[folder] = (_trim(folder), 0) if is_due else (size, writes + 1)
+
+
+def _trim(folder: Path) -> float:
+    """Bring the cache under its limit, and give its size. Files not its own are left alone."""
     entries = []
     with os.scandir(folder) as files:
         for file in files:
@@ -110,10 +122,11 @@ def _trim(folder: Path) -> None:
                 elif file.name.startswith("surak-") and file.name.endswith(_PARTIAL):
                     if file.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                         os.unlink(file.path)
-    excess = sum(size for _, size, _ in entries) - _size_limit()
+    total = sum(size for _, size, _ in entries)
     for _, size, path in sorted(entries):
-        if excess <= 0:
+        if total <= _size_limit():
             break
-        excess -= size
+        total -= size
         with contextlib.suppress(OSError):
             os.unlink(path)
+    return total
