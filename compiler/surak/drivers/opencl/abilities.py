@@ -90,8 +90,11 @@ def _private_bytes(device: Any) -> int | None:
 
     Half of the stack is left for the values that it keeps across barriers.
     """
-    is_on_stack = device.platform.name == "Portable Computing Language" and device.type & _CPU
-    return _stack_bytes() // 2 if is_on_stack else None
+    return _stack_bytes() // 2 if _is_pocl_on_cpu(device) else None
+
+
+def _is_pocl_on_cpu(device: Any) -> bool:
+    return device.platform.name == "Portable Computing Language" and bool(device.type & _CPU)
 
 
 def _stack_bytes() -> int:
@@ -136,5 +139,10 @@ def _dialect(device: Any, extensions: set[str]) -> Dialect:
         for name, type_ in OPENCL.traits.atomics
         if type_.bits == 32 or name not in EXTENDED_ATOMICS or _EXTENDED_ATOMICS in extensions
     )
-    room = device.max_parameter_size - POOL_ARGUMENT_BYTES
-    return replace(OPENCL, traits=replace(OPENCL.traits, atomics=atomics, parameter_bytes=room))
+    traits = replace(
+        OPENCL.traits,
+        atomics=atomics,
+        parameter_bytes=device.max_parameter_size - POOL_ARGUMENT_BYTES,
+        loops_over_threads=_is_pocl_on_cpu(device),
+    )
+    return replace(OPENCL, traits=traits)
