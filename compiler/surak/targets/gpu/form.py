@@ -55,7 +55,7 @@ class Traits:
     has_long_grids: bool = True  # 2**31 - 1 blocks along x
     has_wide_integers: bool = True  # or else it has no f64, no pointers, and only buffers
     trusts_barriers: bool = True  # or else it must see that they converge, and votes at them
-    loops_over_threads: bool = False  # between barriers, so that it needs `sealing`
+    loops_over_threads: bool = False  # between barriers, so that it needs `rounds`
     deepest: int | None = None  # branches, loops and blocks within one another
     may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
     is_only_assembled: bool = False  # so that it needs `tuning`

@@ -25,7 +25,7 @@ from surak.targets.gpu.loop_cap import watch_loops
 from surak.targets.gpu.nesting import shallow
 from surak.targets.gpu.pairs import in_pairs
 from surak.targets.gpu.parameters import Parameters
-from surak.targets.gpu.sealing import seal
+from surak.targets.gpu.rounds import in_rounds
 from surak.targets.gpu.threads import Threads
 
 _PARAMETER_BYTES = 4096
@@ -107,7 +107,7 @@ def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> i
     if not traits.trusts_barriers:
         body = evident_barriers(body)
     if traits.loops_over_threads:
-        body = seal(body)
+        body = in_rounds(body, parameters.pos)
     return tuning.rotate_loops(body) if traits.is_only_assembled else body
 
 
