@@ -96,7 +96,8 @@ from_debian() {
 # The tools that the tests need and pip does not have. Each is a line here, a line in `use_tools`
 # and in tests/tools.py, and a row in surak_conformance/toolchain.py.
 install_tools() {
-    from_debian mesa-vulkan-drivers libvulkan1 glslang-tools spirv-tools oclgrind chromium g++ &
+    from_debian mesa-vulkan-drivers libvulkan1 glslang-tools spirv-tools oclgrind chromium g++ \
+        clang-14 &
     local debian=$!
     from_conda_forge rocm hip-runtime-amd=6.3
     from_conda_forge pocl pocl-cpu=7.1

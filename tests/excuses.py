@@ -17,7 +17,8 @@ def allowed(item):
     except sk.Refusal as refusal:
         from surak_conformance.lacking import is_declared
 
-        if (name := _with_driver(device)) and is_declared(refusal, name):
+        name = device if device == "emulated-metal" else _with_driver(device)
+        if name and is_declared(refusal, name):
             pytest.skip(f"{name} lacks {refusal.feature}: {refusal.source}")
         raise
     except (AssertionError, sk.Mismatch):

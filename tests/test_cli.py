@@ -111,7 +111,7 @@ def test_devices(surak):
     assert (status, errors) == (0, "")
     present, absent = output.split("\nAbsent:\n")
     assert [line.split()[0] for line in present.splitlines() if line[0] != " "] == names
-    assert "metal   it is not implemented yet" in absent
+    assert "metal" in names or "Metal is only on macOS" in absent
     status, output, errors = surak("devices", "--json")
     assert (status, errors) == (0, "")
     report = json.loads(output)
@@ -165,7 +165,6 @@ def test_emit_from_inside_a_package(surak, tmp_path):
         ("emit kernels.py:ill_typed", 2, "kernels.py:12"),
         ("emit kernels.py:good --target z80", 2, "llvm"),
         *((f"emit kernels.py:good --block={b}", 2, "block") for b in ("0", "x", "2000", "1,1,1,1")),
-        ("emit kernels.py:good --target metal", 1, "not implemented"),
         ("emit kernels.py:divergent --target llvm", 1, "kernels.py:17"),
         ("verify", 2, "FILE[:KERNEL]"),
         ("verify absent.py", 2, "absent.py"),
@@ -180,7 +179,7 @@ def test_emit_from_inside_a_package(surak, tmp_path):
         ("verify kernels.py:good --device gpu", 2, "no device"),
         *((f"verify kernels.py:good --block={b}", 2, "block") for b in ("0", "x", "2000")),
         ("demo --device gpu", 2, "no device"),
-        ("demo --device metal", 1, "not implemented"),
+        ("demo --device metal:999", 1, "is absent"),
         ("demo --output absent/image.png", 2, "--output"),
     ],
 )

@@ -27,7 +27,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     where(
         "--target",
         action="append",
-        choices=("ptx", "cuda", "wgsl", "metal"),
+        choices=("ptx", "cuda", "wgsl", "metal", "hip", "hip-wave64"),
         help="run this target's code with no GPU, in a model, a browser or a C++ shim; "
         "may be repeated",
     )

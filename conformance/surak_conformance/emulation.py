@@ -45,6 +45,11 @@ def has_driver(name: str) -> bool:
     return name == browser.NAME or registry.has_driver(name)
 
 
+def may_lack(name: str) -> bool:
+    """The shim for Metal has no driver, but it keeps to that language's features and limits."""
+    return name == device_name("metal") or has_driver(name)
+
+
 def _device(target: str) -> Gpu:
     if target == "wgsl":
         from surak_conformance.browser.backend import Browser
@@ -54,6 +59,10 @@ def _device(target: str) -> Gpu:
         from surak_conformance.shim import metal
 
         return Gpu(metal.backend(device_name(target)))
+    if target in ("hip", "hip-wave64"):
+        from surak_conformance.shim import hip
+
+        return Gpu(hip.backend(device_name(target), lanes=32 if target == "hip" else 64))
     return Gpu(Emulator(target))
 
 
@@ -73,6 +82,7 @@ class _Family:
 PTX, CUDA = _Family("ptx"), _Family("cuda")
 WGSL = _Family("wgsl")
 METAL = _Family("metal")
+HIP, HIP_WAVE64 = _Family("hip"), _Family("hip-wave64")
 
 
 @dataclass(frozen=True)

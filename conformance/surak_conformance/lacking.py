@@ -18,4 +18,4 @@ def is_declared(refusal: sk.Refusal, device: str) -> bool:
     """
     if refusal.feature in _NEEDS:
         return capabilities.answer(device, cast(Any, refusal.feature)).state == "unavailable"
-    return refusal.feature in LIMITED and emulation.has_driver(device)
+    return refusal.feature in LIMITED and emulation.may_lack(device)

@@ -108,6 +108,22 @@ def c_compiler() -> str:
     raise MissingTool("no C compiler was found")
 
 
+def chromium() -> str:
+    named = os.environ.get("SURAK_CHROMIUM")
+    for name in (named,) if named else ("chromium", "chromium-browser", "google-chrome"):
+        if path := shutil.which(name):
+            return path
+    raise MissingTool(f"there is no program {named}" if named else "no Chromium was found")
+
+
+def cxx_compiler() -> str:
+    return _on_path("g++")
+
+
+def clang() -> str:
+    return shutil.which("clang-14") or _on_path("clang")
+
+
 def _from_wheel(name: str) -> Path:
     """PATH is never searched: an older ptxas there would reject the PTX of the wheel's NVRTC."""
     spec = importlib.util.find_spec("nvidia")
@@ -239,6 +255,57 @@ def _on_path(name: str) -> str:
     raise MissingTool(f"{name} is not on PATH")
 
 
+def _webgpu_version() -> str:
+    from surak.drivers import registry
+    from surak.errors import Error
+
+    try:
+        return registry.device("webgpu").driver()
+    except Error as error:
+        raise MissingTool(error.cause) from error
+
+
+def _probe_webgpu() -> None:
+    from surak.drivers import probes, registry
+
+    found = probes.measure(registry.device("webgpu"), "loops", lambda _, build: build())
+    _expect(found.readings, f"it ran no kernel: {found.failure}")
+
+
+def _probe_chromium() -> None:
+    from surak_conformance.browser import backend
+
+    backend.check("@compute @workgroup_size(1) fn probe() { workgroupBarrier(); }")
+
+
+_METAL_KERNEL = """#include <metal_stdlib>
+kernel void probe(device uchar* cell [[buffer(0)]]) {
+  *cell = *(%s uchar*)cell * *cell;
+}"""
+
+
+def _probe_shim() -> None:
+    import numpy as np
+
+    from surak_conformance.shim import metal
+
+    cell = np.array([7], np.uint8)
+    metal.Function(_METAL_KERNEL % "device").launch((1, 1, 1), (1, 1, 1), 0, [cell])
+    _expect(cell[0] == 49, "its kernel gave a wrong result")
+
+
+def _probe_clang() -> None:
+    from surak.drivers.gpu.compiling import Rejected
+    from surak_conformance.shim import metal
+
+    metal.check_address_spaces(_METAL_KERNEL % "device")
+    try:
+        metal.check_address_spaces(_METAL_KERNEL % "threadgroup")
+    except Rejected:
+        return
+    raise ToolError("it missed a wrong address space")
+
+
 def _probe_c() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(folder, "probe.c"), Path(folder, "probe")
@@ -281,6 +348,18 @@ TOOLS = {
         _probe_opencl,
     ),
     "oclgrind": Tool("apt install oclgrind", _oclgrind_version, _probe_oclgrind),
+    "webgpu": Tool(
+        "pip install 'surak[webgpu]', and apt install mesa-vulkan-drivers",
+        _webgpu_version,
+        _probe_webgpu,
+    ),
+    "chromium": Tool(
+        "apt install chromium, or name one in SURAK_CHROMIUM",
+        lambda: _version_of(chromium()),
+        _probe_chromium,
+    ),
+    "g++": Tool("install g++ 12 or later", lambda: _version_of(cxx_compiler()), _probe_shim),
+    "clang": Tool("install clang 14 or later", lambda: _version_of(clang()), _probe_clang),
     "cc": Tool(
         "install gcc or clang, or name one in CC", lambda: _version_of(c_compiler()), _probe_c
     ),

@@ -56,7 +56,7 @@ def test_a_time_limit_ends_a_run_after_at_least_one_kernel(here, monkeypatch, ca
     [
         ("--device nothing", "give --device one of interp, cpu"),
         ("--device interp:subgroup=3", "there is no device"),
-        ("--device metal", "not implemented"),
+        ("--device metal:999", "is absent"),
         ("--seconds 0", "not a number above 0"),
         ("--seconds nan", "not a number above 0"),
         ("--seconds inf", "not a number above 0"),

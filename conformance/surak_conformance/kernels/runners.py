@@ -59,7 +59,11 @@ def for_targets(targets: Sequence[str]) -> tuple[tuple[Runner, ...], int]:
             toolchain.chromium()
         except toolchain.MissingTool as error:
             raise BadInput(f"{error}: {toolchain.TOOLS['chromium'].remedy}") from None
-    size, *others = {registry.device(emulation.provide(t)).info().subgroup_size for t in targets}
+    try:
+        devices = [registry.device(emulation.provide(target)) for target in targets]
+    except sk.Refusal as refusal:
+        raise BadInput(f"{refusal.cause}. {refusal.remedy}") from None
+    size, *others = {device.info().subgroup_size for device in devices}
     if others:
         raise BadInput("these targets differ in the size of a subgroup; run each by itself")
     return (_interpreter(size), *map(Emulated, dict.fromkeys(targets))), size
