@@ -16,13 +16,12 @@ from surak.cli.loading import BadInput, load_kernels
 from surak.drivers.base import Program
 from surak.frontend import parameters
 from surak.ir import nodes as ir
-from surak.ir import walk
 from surak.ir.variant import Variant
 from surak.runtime import sizes
 from surak.runtime.clearance import Region
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.emit import for_all_launches
-from surak.runtime.verify import _USUAL_BLOCKS
+from surak.runtime.verify import usual_block
 from surak.targets import ptx
 from surak.targets.ptx.module import Ptx
 
@@ -47,8 +46,7 @@ def as_emitted(kernel: surak.Kernel, block: tuple[int, ...] | None = None) -> Pt
                 "Add --run, which runs the file and validates each kernel as it is launched.",
             )
     compiled = kernel._annotated()
-    ids = (expr for expr in walk.expressions(compiled.kernel.body) if isinstance(expr, ir.Id))
-    block = block or _USUAL_BLOCKS[max((id_.axis for id_ in ids), default=0)]
+    block = block or usual_block(compiled.kernel)
     with compiling():
         variant = for_all_launches(compiled, sizes.block_dims(block), sizes.rank(block))
     return emitted(compiled.kernel, variant)

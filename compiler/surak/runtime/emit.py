@@ -5,7 +5,7 @@ from functools import partial
 
 from surak.analysis.needs import check
 from surak.errors import LaunchError, Refusal
-from surak.features import Answer, Need, available
+from surak.features import Answer, Need, available, unavailable
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.proof import Proof
 from surak.ir.text import kernel_text
@@ -17,22 +17,27 @@ from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.proving import proof_from
 
-TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl", "glsl", "wgsl")
-_UNIMPLEMENTED = ("metal",)
+TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")
+_INEXACT = {
+    "glsl": "the Vulkan specification, Precision and Operation of SPIR-V Instructions: a division "
+    "may be out by 2.5 ULP",
+    "wgsl": "the WGSL specification, Floating Point Evaluation: a division may be out by 2.5 ULP, "
+    "and subnormals may be flushed",
+    "metal": "the Metal Shading Language Specification, Numerical Compliance: subnormals may be "
+    "flushed",
+}
 
 
 def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
     if target not in TARGETS:
         remedy = f"Use one of {', '.join(TARGETS)}."
-        if target in _UNIMPLEMENTED:
-            raise Refusal(f"the target `{target}` is not implemented yet", calling_line(), remedy)
         raise LaunchError(f"there is no target {target!r}", calling_line(), remedy)
     with compiling():
         if target == "ir":
             return kernel_text(compiled.kernel)
         try:
             check(compiled.needs, target, partial(target_answer, target))
-            return _text(compiled.kernel, for_all_launches(compiled, block, rank), target)
+            return text_for(compiled.kernel, for_all_launches(compiled, block, rank), target)
         except Refusal as refusal:
             plain = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
             alternatives.add(refusal, compiled.needs, plain)
@@ -43,12 +48,14 @@ def target_answer(target: str, need: Need) -> Answer:
     """What the language has. A device for it may have less, or with extensions more."""
     from surak.targets import cfamily
 
+    if need == "exact floats" and target in _INEXACT:
+        return unavailable("language", _INEXACT[target])
     dialect = cfamily.DIALECTS.get(target)
     lacks: dict[Need, Answer] = dict(dialect.lacks.items() if dialect else ())
     return lacks.get(need, available("Surak writes it in this language"))
 
 
-def _text(kernel: Kernel, variant: Variant, target: str) -> str:
+def text_for(kernel: Kernel, variant: Variant, target: str) -> str:
     """Each target is imported only when it is asked for."""
     if target == "llvm":
         from surak.targets import llvm

@@ -66,10 +66,15 @@ def _one(
     return VerifyReport(compiled.kernel.name, scope, tuple(findings))
 
 
+def usual_block(kernel: ir.Kernel) -> tuple[int, ...]:
+    """One with as many axes as the kernel's ids use."""
+    ids = (expr for expr in walk.expressions(kernel.body) if isinstance(expr, ir.Id))
+    return _USUAL_BLOCKS[max((id_.axis for id_ in ids), default=0)]
+
+
 def _all(compiled: Compiled, block: Size | None, device: str) -> VerifyReport:
     if block is None:
-        ids = (expr for expr in walk.expressions(compiled.kernel.body) if isinstance(expr, ir.Id))
-        block = _USUAL_BLOCKS[max((id_.axis for id_ in ids), default=0)]
+        block = usual_block(compiled.kernel)
     dims, rank = sizes.block_dims(block), sizes.rank(block)
     these = compiled.all_launches(Variant.plain(compiled.kernel, dims), device, rank)
     with compiling():
