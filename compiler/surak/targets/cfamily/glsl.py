@@ -61,7 +61,10 @@ class Glsl(Dialect):
 
     def element(self, scope: Scope, access: ir.Access) -> str:
         """Shared memory cannot be `volatile`, so a load that must not be repeated is atomic."""
-        text, array, lowered = super().element(scope, access), access.array, scope.lowered
+        array, index, lowered = access.array, scope.text(access.index[0]), scope.lowered
+        if _is_stray(access):
+            index = f"sk_opaque_uint({index})"
+        text = f"{scope.names(array)}[{index}]"
         is_atomic = array in lowered.updated or (array.space == "shared" and array in lowered.racy)
         if isinstance(access, ir.Load) and is_atomic:
             among = "Workgroup" if array.space == "shared" else "Device"
@@ -85,6 +88,12 @@ class Glsl(Dialect):
 def veiled(dialect: Glsl) -> Glsl:
     """For a driver that simplifies `x * 0.0`, or two conversions in a row, despite `precise`."""
     return replace(dialect, spellings={**dialect.spellings, **glsl_spellings.VEILED})
+
+
+def _is_stray(access: ir.Access) -> bool:
+    """glslang rejects such a constant index, even behind a guard that always fails."""
+    (count,), index = ir.fixed_shape(access.array) or (I32.max,), access.index[0]
+    return isinstance(index, ir.Const) and not 0 <= index.value < count
 
 
 def _qualifier(lowered: Lowered, array: ir.Array, is_ordered: bool) -> str:

@@ -22,6 +22,7 @@ ATOMICS = {
     "cas": "atomicCompSwap",
 }
 
+_ZERO = "(gl_NumWorkGroups.z >> 31)"  # which no compiler knows
 _ROUNDED = {
     "add": ("ab", "a + b"),
     "sub": ("ab", "a - b"),
@@ -55,6 +56,9 @@ SPELLINGS = {
         for name, (params, _) in _ROUNDED.items()
         for type_ in (F32, F64)
     },
+    # Mesa 22.3 is wrong when it sees a sign-extended word compared with a constant.
+    "lt.i64": f"(({{0}} | int64_t{_ZERO}) < {{1}})",
+    "le.i64": f"(({{0}} | int64_t{_ZERO}) <= {{1}})",
     "div.relaxed": common.SPELLINGS["div"],
     **{name: _call(name, 1) for name in ("abs", "sqrt", "floor", "ceil", "trunc")},
     "round": "roundEven({0})",
@@ -86,7 +90,6 @@ SPELLINGS = {
 }
 
 
-_ZERO = "(gl_NumWorkGroups.z >> 31)"
 _MAKING_FLOATS = {
     **{f"constant.{type_}": SPELLINGS[f"constant.{type_}"] for type_ in (F32, F64)},
     **{f"cast.{a}.{b}": SPELLINGS["cast"] for a in (*INTEGERS, F32, F64) for b in (F32, F64)},
@@ -94,8 +97,8 @@ _MAKING_FLOATS = {
 }
 VEILED = {
     **{key: f"sk_veil_{{T}}({text})" for key, text in _MAKING_FLOATS.items()},
-    "to_int": f"({{T}}({{0}}) ^ {{T}}{_ZERO})",
-    **{f"sub.{type_}": "sk_sub_{T}({0}, sk_veil_{T}({1}))" for type_ in (F32, F64)},
+    "to_int": f"({{T}}({{0}}) | {{T}}{_ZERO})",
+    **{f"sub.{type_}": "sk_sub_{T}({0}, sk_twin_{T}({1}))" for type_ in (F32, F64)},
 }
 """With these a compiler knows no float's value or origin, nor that it subtracts one from itself."""
 
@@ -118,10 +121,13 @@ SUPPORT = {
         for name in _ROUNDED
         for held in ("float", "double")
     },
-    "sk_veil_float": "float sk_veil_float(float a) "
-    f"{{ return uintBitsToFloat(floatBitsToUint(a) ^ {_ZERO}); }}",
-    "sk_veil_double": "double sk_veil_double(double a) "
-    f"{{ return uint64BitsToDouble(doubleBitsToUint64(a) ^ {_ZERO}); }}",
+    # Two veils are as one, but a twin differs from its original even if that is veiled.
+    **{
+        f"sk_{name}_{held}": f"{held} sk_{name}_{held}({held} a) "
+        f"{{ return {bits}BitsTo{held.title()}({held}BitsTo{bits.title()}(a) {sign} {_ZERO}); }}"
+        for name, sign in (("veil", "|"), ("twin", "+"))
+        for held, bits in (("float", "uint"), ("double", "uint64"))
+    },
     # `%` is undefined for a negative operand.
     **{
         f"sk_rem_{held}": f"{held} sk_rem_{held}({held} a, {held} b) {{ return a - a / b * b; }}"
