@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MODULES: dict[str, str | None] = {
+MODULES: dict[str, str] = {
     "cuda": "surak.drivers.cuda.direct",
     "cuda-c": "surak.drivers.cuda.compiled",
     "hip": "surak.drivers.hip.card",
     "opencl": "surak.drivers.opencl.device",
     "vulkan": "surak.drivers.vulkan.card",
-    "webgpu": "surak.drivers.webgpu",
-    "metal": None,
+    "webgpu": "surak.drivers.webgpu.adapter",
+    "metal": "surak.drivers.metal.card",
 }
 """Each family's name, and its module, which is a `Family`. `best` tries them in this order."""
 
@@ -91,8 +91,6 @@ def member_name(family: str, index: int) -> str:
 @functools.cache
 def members(family: str) -> tuple[Device | Absence, ...]:
     """In the driver's own numbering. A family with none has one absence."""
-    if family in MODULES and MODULES[family] is None:
-        return (Absence(family, "it is not implemented yet", "", "unimplemented", "its own list"),)
     with forking.COMPILING:
         count = _or_absence(family, lambda: operator.index(_family(family).count()))
         if isinstance(count, Absence):

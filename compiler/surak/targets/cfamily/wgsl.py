@@ -9,6 +9,7 @@ from surak.ir.types import F32, F64, I32, I64, U32, U64, Type
 from surak.targets.cfamily import wgsl_spellings
 from surak.targets.cfamily.dialect import Dialect, Scope
 from surak.targets.gpu import Lowered, Traits
+from surak.targets.gpu.evident import votes_room
 
 _MANUAL = "the WGSL specification"
 _LONGEST = 2**29  # words in a buffer
@@ -44,6 +45,7 @@ class Wgsl(Dialect):
         lowered = scope.lowered
         assert lowered.block is not None
         local = (array for array in lowered.declared if array.space == "local")
+        has_votes = bool(votes_room(lowered.kernel.body, self.traits))
         return [
             f"@compute @workgroup_size({', '.join(map(str, lowered.block))})",
             f"fn {entry}({', '.join(_BUILTINS)}) {{",
@@ -53,6 +55,8 @@ class Wgsl(Dialect):
                 for first in lowered.kernel.params[:1]
             ),
             *(f"  var {self._array(scope, array)};" for array in local),
+            # WGSL zeroes shared memory, but wgpu does not.
+            *["  atomicStore(&sk_votes, 0u); workgroupBarrier();"] * has_votes,
             *body,
             "}",
         ]

@@ -1,8 +1,8 @@
 """How WGSL spells each operation.
 
 WGSL lets a compiler contract and reassociate floats, and has no way to forbid that. So each float
-constant and result passes through `sk_kept`, which flips the bits of `sk_zero` in it: none, though
-no compiler can tell.
+constant and result passes through `sk_kept`, which adds `sk_zero` to its bits. No compiler can tell
+that this changes nothing.
 """
 
 from surak.ir.types import BOOL, F16, F32, F64, I8, I16, I32, I64, INTEGERS, U8, U16, U32, U64, Type
@@ -70,7 +70,8 @@ SPELLINGS = {
     "select": "select({2}, {1}, {0})",
     "clz": "{T}(countLeadingZeros(u32({0})))",
     "popcount": "{T}(countOneBits(u32({0})))",
-    **dict.fromkeys(("cast", "to_int", "widen"), "{T}({0})"),
+    **dict.fromkeys(("cast", "widen"), "{T}({0})"),
+    "to_int": "({T}({0}) + {T}(sk_zero))",  # or a cast back would be taken for `trunc`
     **{
         f"cast.{source}.{result}": _wrapped(result)
         for source in INTEGERS
@@ -109,7 +110,7 @@ def _float_support(type_: Type, word: str, suffix: str, infinity: int) -> dict[s
     bits, sign = f"bitcast<{word}>(a)", 1 << type_.bits - 1
     magnitude = f"{bits} & {sign - 1:#x}{suffix}"
     from_bits = {
-        "kept": f"{bits} ^ {word}(sk_zero)",
+        "kept": f"{bits} + {word}(sk_zero)",
         "neg": f"{bits} ^ {sign:#x}{suffix}",
         "abs": magnitude,
     }

@@ -18,15 +18,21 @@ from surak.targets.gpu.poison import mattering
 
 
 def evident_barriers(body: ir.Body) -> ir.Body:
-    if not (matters := mattering(body, (ir.Barrier,))):
+    if not walk.find(body, ir.Barrier):
         return body
+    body = walk.map_body(body, _plainly_once)
+    matters = mattering(body, (ir.Barrier,))
     sight = _Sight(body, matters)
+
+    def is_unseen(condition: ir.Expr, before: list[ir.Stmt]) -> bool:
+        is_a_vote = any(isinstance(s, ir.Barrier) and s.target is condition for s in before[-1:])
+        return not is_a_vote and sight.varies(condition)
 
     def rewritten(body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
         for stmt in body:
             new = walk.map_bodies(stmt, rewritten) if stmt in matters else stmt
-            if stmt in matters and isinstance(new, ir.If) and sight.varies(new.condition):
+            if isinstance(new, ir.If) and stmt in matters and is_unseen(new.condition, out):
                 agreed = ir.Var("agreed", BOOL, stmt.pos)
                 out.append(ir.Barrier(stmt.pos, agreed, (new.condition,)))
                 new = replace(new, condition=agreed)
@@ -34,6 +40,13 @@ def evident_barriers(body: ir.Body) -> ir.Body:
         return tuple(out)
 
     return rewritten(body)
+
+
+def _plainly_once(stmt: ir.Stmt) -> ir.Body:
+    """WGSL takes every loop to repeat, even one that cannot."""
+    if isinstance(stmt, ir.Loop) and not walk.falls_through(stmt.body):
+        return (ir.Block(stmt.label, stmt.body, stmt.pos),)
+    return (stmt,)
 
 
 def votes_room(body: ir.Body, traits: Traits) -> int:

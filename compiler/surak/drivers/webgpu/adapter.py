@@ -1,9 +1,9 @@
-"""The `webgpu` devices: Surak's WGSL, through wgpu, on Vulkan, Metal or Direct3D 12."""
+"""The family `webgpu`, and each of its devices as a backend."""
 
 import contextlib
-import functools
-import os
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+import threading
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,21 +13,19 @@ from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
-from surak.drivers.gpu.program import Gpu
-from surak.drivers.gpu.troubles import check_not_forked
+from surak.drivers.gpu.mending import Mending
+from surak.drivers.webgpu.binding import started
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available, unavailable
 from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
-from surak.ir.types import F32, F64
+from surak.ir.types import FLOATS
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.targets import cfamily
 from surak.targets.cfamily import wgsl
 from surak.targets.gpu import Code
 
-_KINDS = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")  # in the order that numbers them
-_BACKENDS = ("Vulkan", "Metal", "D3D12")
 _INTEGERS = "shader-int64"
 _EXTRAS: dict[Feature, frozenset[str]] = {
     "f64": frozenset([_INTEGERS, "shader-f64"]),  # memory is words, which an f64 is joined from
@@ -38,48 +36,11 @@ _LONGEST = 2**31 - 1
 
 
 def count() -> int:
-    if not (adapters := _adapters()):
-        remedy = "Install a driver for Vulkan, Metal or Direct3D 12, such as mesa-vulkan-drivers."
-        raise Refusal("wgpu finds no adapter", calling_line(), remedy, kind="tool")
-    return len(adapters)
+    return len(started().adapters)
 
 
 def device(name: str, index: int) -> Device:
-    return Gpu(Adapter(name, _adapters()[index]))
-
-
-@functools.cache
-def _started() -> tuple[Any, int]:
-    """The binding, and the process that started it."""
-    try:
-        import wgpu
-        from wgpu.backends.wgpu_native.extras import set_instance_extras
-    except ImportError:
-        remedy = "Run `pip install 'surak[webgpu]'`."
-        raise Refusal("wgpu is not installed", calling_line(), remedy, kind="tool") from None
-    # Looking for OpenGL would load a second driver for each chip. A program that has already
-    # started wgpu keeps its own choice.
-    with contextlib.suppress(RuntimeError):
-        set_instance_extras(backends=["Primary"])
-    return wgpu, os.getpid()
-
-
-def _binding() -> Any:
-    wgpu, starter = _started()
-    check_not_forked("WebGPU", starter)
-    return wgpu
-
-
-def _adapters() -> list[Any]:
-    _binding()
-    return _enumerated()
-
-
-@functools.cache
-def _enumerated() -> list[Any]:
-    found = _binding().gpu.enumerate_adapters_sync()
-    usable = (adapter for adapter in found if adapter.info["backend_type"] in _BACKENDS)
-    return sorted(usable, key=lambda adapter: _KINDS.index(adapter.info["adapter_type"]))
+    return Mending(Adapter(name, started().adapters[index]))
 
 
 @dataclass(frozen=True)
@@ -92,11 +53,14 @@ class Adapter:
     """It is opened at its first launch, so that listing devices is quick."""
 
     def __init__(self, name: str, adapter: Any) -> None:
-        self._adapter, self._wgpu, self._lock = adapter, _binding(), forking.lock()
+        self._adapter, self._wgpu, self._lock = adapter, started().wgpu, threading.RLock()
         about = adapter.info
         self._driver = f"{about['device']}, {about['description']}, on {about['backend_type']}"
         self._info = DeviceInfo(name, self._driver, True, 1, about["adapter_type"] != "CPU")
         self._features = set(adapter.features) & {_INTEGERS}.union(*_EXTRAS.values())
+        core = wgsl.with_wide_types(wgsl.WGSL) if _INTEGERS in self._features else wgsl.WGSL
+        traits = replace(core.traits, unfused=frozenset(), may_cap_loops="llvmpipe" in self._driver)
+        self._dialect = replace(core, traits=traits)
 
     def info(self) -> DeviceInfo:
         return self._info
@@ -127,27 +91,29 @@ class Adapter:
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         return cfamily.emit(kernel, variant, self._dialect)
 
-    @forking.lazy
-    def _dialect(self) -> cfamily.Dialect:
-        """A GPU is left its own fma, which the probes then measure."""
-        dialect = wgsl.with_wide_types(wgsl.WGSL) if _INTEGERS in self._features else wgsl.WGSL
-        floats = [F32, F64] if self.answers()["f64"].is_available else [F32]
-        traits = replace(
-            dialect.traits,
-            unfused=frozenset(() if self._info.is_gpu else floats),
-            may_cap_loops="llvmpipe" in self._driver,
+    def mended(self, flaws: Set[str]) -> "Adapter":
+        unfused = frozenset(type_ for type_ in FLOATS if f"{type_} fma" in flaws)
+        twin = copy.copy(self)
+        twin._dialect = replace(
+            self._dialect, traits=replace(self._dialect.traits, unfused=unfused)
         )
-        return replace(dialect, traits=traits)
+        return twin
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        _binding()
+        started()
         try:
             with self._lock:
                 yield
         except self._wgpu.GPUError as error:
             remedy = "If memory ran out, use smaller arrays. Otherwise, check the GPU's driver."
-            raise Refusal(f"WebGPU cannot go on: {error}", calling_line(), remedy) from None
+            raise Refusal(
+                f"WebGPU cannot go on: {error}",
+                calling_line(),
+                remedy,
+                feature="a working WebGPU device",
+                source="an error from wgpu",
+            ) from None
 
     @forking.lazy
     def _device(self) -> Any:

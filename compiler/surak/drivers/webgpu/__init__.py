@@ -1,0 +1,1 @@
+"""Surak's WGSL, through wgpu, on Vulkan, Metal or Direct3D 12."""
