@@ -57,8 +57,8 @@ SPELLINGS = {
         for type_ in (F32, F64)
     },
     # Mesa 22.3 is wrong when it sees a sign-extended word compared with a constant.
-    "lt.i64": f"(({{0}} | int64_t{_ZERO}) < {{1}})",
-    "le.i64": f"(({{0}} | int64_t{_ZERO}) <= {{1}})",
+    "lt.i64": f"(({{0}} ^ int64_t{_ZERO}) < {{1}})",
+    "le.i64": f"(({{0}} ^ int64_t{_ZERO}) <= {{1}})",
     "div.relaxed": common.SPELLINGS["div"],
     **{name: _call(name, 1) for name in ("abs", "sqrt", "floor", "ceil", "trunc")},
     "round": "roundEven({0})",
