@@ -33,6 +33,7 @@ class Limits:
     block_threads: int
     shared_bytes: int
     buffer_bytes: int = 2**63  # under 2**31 for a target with no pointers, or with few buffers
+    local_bytes: int = 2**63  # of all the threads of a block
 
 
 class Backend(Protocol):

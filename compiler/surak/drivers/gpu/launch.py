@@ -17,11 +17,12 @@ from surak.ir.variant import Variant
 from surak.targets.gpu import Lowered, words
 from surak.targets.gpu.form import Arena, Bundle, Source
 
-_Limit = Literal["block_threads", "shared_bytes", "buffer_bytes"]
+_Limit = Literal["block_threads", "shared_bytes", "buffer_bytes", "local_bytes"]
 _WORDS: dict[_Limit, tuple[str, str]] = {
     "block_threads": ("threads in a block", "Use smaller blocks"),
     "shared_bytes": ("bytes of shared memory", "Use smaller shared arrays"),
     "buffer_bytes": ("bytes in one buffer", "Launch on parts of the arrays in turn"),
+    "local_bytes": ("bytes of local arrays in a block", "Use smaller blocks or local arrays"),
 }
 LIMITED = tuple(what for what, _ in _WORDS.values())
 """The features that a refusal for a limit names."""

@@ -105,5 +105,6 @@ class Program:
         backend, lowered = self._backend, code.lowered
         if isinstance(lowered.shared_bytes, ir.Const):
             refuse_over(backend, self._kernel, "shared_bytes", int(lowered.shared_bytes.value))
+        refuse_over(backend, self._kernel, "local_bytes", lowered.local_bytes)
         with backend.active(), debug.stage(self._kernel.name, "loading"):
             return lowered, backend.load(code, self._cached)

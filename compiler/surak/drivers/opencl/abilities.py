@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from surak.drivers.gpu.backend import Limits
+from surak.drivers.opencl.binding import POCL
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available, unavailable
 from surak.ir.nodes import Dims
@@ -32,7 +33,6 @@ _BASE_ATOMICS, _EXTENDED_ATOMICS = "cl_khr_int64_base_atomics", "cl_khr_int64_ex
 class Abilities:
     limits: Limits
     block: Dims  # the most threads along each axis
-    private_bytes: int | None  # for the local arrays of a whole block, if that is limited
     is_exact: bool
     answers: dict[Feature, Answer]
     dialect: Dialect
@@ -46,15 +46,8 @@ def query(device: Any) -> Abilities:
     floats, fenced = device.single_fp_config, _fenced_standard(device)
     x, y, z = device.max_work_item_sizes[:3]
     return Abilities(
-        limits=Limits(
-            _GRID,
-            _EXTENT,
-            device.max_work_group_size,
-            device.local_mem_size,
-            device.max_mem_alloc_size,
-        ),
+        limits=_limits(device),
         block=(x, y, z),
-        private_bytes=_private_bytes(device),
         is_exact=floats & _IEEE == _IEEE,
         answers={
             "f64": _by_extension("cl_khr_fp64", extensions),
@@ -85,16 +78,18 @@ def _check_usable(device: Any, extensions: set[str]) -> None:
         )
 
 
-def _private_bytes(device: Any) -> int | None:
-    """PoCL puts them on one thread's stack, and crashes if they do not fit.
+def _limits(device: Any) -> Limits:
+    """PoCL keeps a block's local arrays on one thread's stack, and crashes if they do not fit.
 
     Half of the stack is left for the values that it keeps across barriers.
     """
-    return _stack_bytes() // 2 if _is_pocl_on_cpu(device) else None
+    sizes = device.max_work_group_size, device.local_mem_size, device.max_mem_alloc_size
+    limits = Limits(_GRID, _EXTENT, *sizes)
+    return replace(limits, local_bytes=_stack_bytes() // 2) if _is_pocl_on_cpu(device) else limits
 
 
 def _is_pocl_on_cpu(device: Any) -> bool:
-    return device.platform.name == "Portable Computing Language" and bool(device.type & _CPU)
+    return device.platform.name == POCL and bool(device.type & _CPU)
 
 
 def _stack_bytes() -> int:

@@ -13,6 +13,8 @@ from surak.drivers.gpu import troubles
 from surak.errors import Refusal
 from surak.position import calling_line
 
+POCL = "Portable Computing Language"  # the name of its platform
+
 _GET_A_DRIVER = (
     "Install your GPU's OpenCL driver, or one for the CPU with `pip install 'pyopencl[pocl]'`."
 )

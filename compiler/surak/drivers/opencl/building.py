@@ -4,17 +4,19 @@ pyopencl's `Program.build` is passed over for the call beneath it. It would warn
 compiler logs, add options from the environment, and keep a cache and failed sources on disk.
 """
 
-import importlib
 from typing import Any
 
 from surak.drivers.base import Cached
 from surak.drivers.gpu.compiling import Rejected
 from surak.drivers.opencl import binding
 
+_CACHING = (binding.POCL, "NVIDIA CUDA")
+"""Platforms that keep code themselves. PoCL would compile a second time to give a binary."""
+
 
 def program(context: Any, text: str, options: str, driver: str, cached: Cached) -> Any:
     cl, (device,) = binding.started().cl, context.devices
-    if _keeps_its_own(device):
+    if device.platform.name in _CACHING:
         return _built(cl._cl._Program(context, text), device, options)
     fresh = []
 
@@ -26,11 +28,6 @@ def program(context: Any, text: str, options: str, driver: str, cached: Cached) 
     if fresh:
         return fresh[0]
     return _built(cl._cl._Program(context, [device], [code]), device, options)
-
-
-def _keeps_its_own(device: Any) -> bool:
-    """Whether the driver caches code. PoCL does, and would compile again to give a binary."""
-    return bool(importlib.import_module("pyopencl.characterize").has_src_build_cache(device))
 
 
 def _built(program: Any, device: Any, options: str) -> Any:

@@ -1,7 +1,6 @@
 """One OpenCL device, as a GPU's backend."""
 
 import contextlib
-import math
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,11 +13,12 @@ from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
+from surak.drivers.gpu.launch import refuse_over
 from surak.drivers.gpu.program import Gpu
 from surak.drivers.opencl import abilities, binding, building
 from surak.errors import Refusal
 from surak.features import Answer, Feature
-from surak.ir.nodes import Dims, Kernel, fixed_shape
+from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily
 from surak.targets.cfamily.opencl import has_device_fence
@@ -71,14 +71,14 @@ class OpenCl:
         return binding.translating(self._info.name)
 
     def load(self, code: Code, cached: Cached) -> _Function:
-        self._check_block(code)
+        self._check_axes(code)
         with blaming(code.kernel, "opencl"):
             options = " ".join(["-w", f"-cl-std={self._standard(code)}", *self._abilities.options])
             built = building.program(self._queue.context, code.text, options, self._driver, cached)
         kernel = self._cl.Kernel(built, code.entry)
         size = self._cl.kernel_work_group_info.WORK_GROUP_SIZE
         most = kernel.get_work_group_info(size, self._device)
-        self._refuse_over(code, "threads in a block", code.lowered.most_threads, most)
+        refuse_over(self, code.kernel, "block_threads", code.lowered.most_threads, most)
         return _Function(kernel, bool(code.lowered.pooled))
 
     def upload(self, data: Bytes) -> Buffer:
@@ -115,26 +115,21 @@ class OpenCl:
         """Made at the first launch, since a context may take a GPU's memory."""
         return self._cl.CommandQueue(self._cl.Context([self._device]))
 
-    def _check_block(self, code: Code) -> None:
-        lowered, able = code.lowered, self._abilities
-        assert lowered.block is not None
-        for axis, length, most in zip("xyz", lowered.block, able.block, strict=True):
-            self._refuse_over(code, f"threads along {axis} in a block", length, most)
-        if able.private_bytes is not None:
-            own = (array for array in lowered.declared if array.space == "local")
-            each = sum(math.prod(fixed_shape(array) or ()) * array.type.size for array in own)
-            what = "bytes of local arrays in a block"
-            self._refuse_over(code, what, each * lowered.most_threads, able.private_bytes)
-
     def _standard(self, code: Code) -> str | None:
         return self._abilities.fenced_standard if has_device_fence(code.lowered) else "CL1.2"
 
-    def _refuse_over(self, code: Code, what: str, wanted: int, most: int) -> None:
-        if wanted > most:
-            raise Refusal(
-                f"{code.kernel.name} needs {wanted} {what}, and {self._info.name} allows it {most}",
-                code.kernel.pos,
-                "Use smaller blocks, or another device.",
-                feature=what,
-                source="its driver's limits",
-            )
+    def _check_axes(self, code: Code) -> None:
+        assert code.lowered.block is not None
+        for axis, length, most in zip(
+            "xyz", code.lowered.block, self._abilities.block, strict=True
+        ):
+            if length > most:
+                raise Refusal(
+                    f"{code.kernel.name} needs blocks of {length} threads along {axis}, "
+                    f"and {self._info.name} allows {most}",
+                    code.kernel.pos,
+                    "Use blocks of another shape, or another device.",
+                    feature="threads in a block",
+                    kind="device",
+                    source="its driver's limits",
+                )

@@ -104,6 +104,13 @@ class Lowered:
     def most_threads(self) -> int:
         return math.prod(self.block) if self.block else FREE_BLOCK_THREADS
 
+    @property
+    def local_bytes(self) -> int:
+        """Of all the threads of a block."""
+        own = (array for array in self.declared if array.space == "local")
+        each = sum(math.prod(ir.fixed_shape(array) or ()) * array.type.size for array in own)
+        return each * self.most_threads
+
 
 @dataclass(frozen=True, eq=False)
 class Code:
