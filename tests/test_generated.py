@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import breadth
+from surak.drivers import registry
 from surak_conformance.kernels import coverage
 from surak_conformance.kernels.build import literal, operation
 from surak_conformance.kernels.compare import disagreement, expectation, load
@@ -42,7 +43,10 @@ def check(case, run, device, folder):
 
 @pytest.mark.parametrize("seed", breadth.part(SEEDS[:48], *SEEDS[:16]))
 def test_a_generated_kernel_agrees_with_the_model(device, tmp_path, seed):
-    check(*judged(seed), device, tmp_path)
+    case, run = judged(seed)
+    if (size := registry.device(device).info().subgroup_size) != 32:
+        run = execute(case, size)
+    check(case, run, device, tmp_path)
 
 
 @pytest.mark.parametrize("size", [1, 4, 64])

@@ -214,7 +214,9 @@ def flag_in_shared_memory(out: Array[i32], n: i32):
 def first_subgroup(out: Array[i32], n: i32):
     t = sk.thread_idx.x
     if t < 32:
-        out[sk.global_idx.x] = sk.subgroup_reduce(t + n, "add") + sk.subgroup_shuffle_xor(t, 1)
+        lanes = sk.subgroup_size()
+        total = sk.subgroup_reduce(sk.lane_id() + n, "add") - lanes * (lanes - 1) // 2
+        out[sk.global_idx.x] = total // lanes + sk.subgroup_shuffle(t, 0) + sk.lane_id()
 
 
 def never_reached(out: Array[i32], n: i32):
@@ -228,7 +230,7 @@ CLEARED = {
     equal_trips: 128 * (3 * (63 - T) + 192),
     whole_blocks_return: np.where(B < 2, 64 * B + 63 - T, 0),
     flag_in_shared_memory: np.where(B == 1, 63 - T, 0),
-    first_subgroup: np.where(T < 32, sum(range(128, 160)) + (T ^ 1), 0),
+    first_subgroup: np.where(T < 32, 128 + T, 0),
     never_reached: np.full(192, 128),
 }
 

@@ -13,6 +13,7 @@ import pytest
 
 import breadth
 import surak as sk
+from surak.drivers import registry
 from surak.ir.ops import SUBGROUP
 
 DEVICES = {"cpu": 32, "interp": 32, **{f"interp:subgroup={1 << k}": 1 << k for k in range(7)}}
@@ -192,7 +193,12 @@ def test_shuffle_operands_are_not_wrapped(load, type_):
             assert_same(got, wanted, (name, operand, u, device))
 
 
-def test_literal_operands_and_uniform_values(load, device):
+@pytest.fixture
+def lanes(device):
+    return registry.device(device).info().subgroup_size
+
+
+def test_literal_operands_and_uniform_values(load, lanes):
     cases = list(itertools.product(SHUFFLES, (0, 1, -1, 31, 32, 2**31 - 1, -(2**31))))
     lines = [f"out[{i}, g] = {call(name, 'g * 3', b)}" for i, (name, b) in enumerate(cases)]
     rest = [name for name in MODELS if name not in VOTES]
@@ -204,25 +210,25 @@ def test_literal_operands_and_uniform_values(load, device):
     votes, g = np.zeros((3, 37), "u8"), np.arange(37, dtype="i4")
     kernel(load, params, lines).k[1, 37](7, out, same, literal, votes)
     for i, (name, b) in enumerate(cases):
-        assert_same(out[i], model(name, g * 3, b, 37, 32), (name, b))
+        assert_same(out[i], model(name, g * 3, b, 37, lanes), (name, b))
     for i, name in enumerate(rest):
-        assert_same(same[i], model(name, g * 0 + 7, g, 37, 32), name)
+        assert_same(same[i], model(name, g * 0 + 7, g, 37, lanes), name)
         assert_same(literal[i], same[i], name)
     for i, name in enumerate(VOTES):
-        assert_same(votes[i], model(name, g >= 0, 0, 37, 32), name)
+        assert_same(votes[i], model(name, g >= 0, 0, 37, lanes), name)
 
 
-def test_ties_between_zeros_follow_the_tree(load, device):
+def test_ties_between_zeros_follow_the_tree(load, lanes):
     names = ["reduce_min", "reduce_max", "reduce_add"]
     lines = [f"out[{i}, g] = {call(name, 'a[g]')}" for i, name in enumerate(names)]
     a = np.random.default_rng(1).choice(np.array([0.0, -0.0], "f4"), 35 * 40)
     out = np.ones((3, len(a)), "f4")
     kernel(load, "a: Array[f32], out: Array2[f32]", lines).k[40, 35](a, out)
     for name, got in zip(names, out, strict=True):
-        assert_same(got, model(name, a, 0, 35, 32), name)
+        assert_same(got, model(name, a, 0, 35, lanes), name)
 
 
-def test_records_variants_halves_and_bools_are_shuffled(load, device):
+def test_records_variants_halves_and_bools_are_shuffled(load, lanes):
     before = """
     @sk.record
     class A:
@@ -249,11 +255,11 @@ def test_records_variants_halves_and_bools_are_shuffled(load, device):
     h, h2, out = (g / 7).astype("f2"), np.zeros(45, "f2"), np.zeros(45, sk.dtype(m.A))
     tags, total = np.zeros(45, "i8"), np.zeros(45, "f4")
     m.k[1, 45](h, out, h2, tags, total)
-    wanted = [(h[i], (i, i / 4), i % 3 == 0) for i in model("shuffle_xor", g, 5, 45, 32)]
+    wanted = [(h[i], (i, i / 4), i % 3 == 0) for i in model("shuffle_xor", g, 5, 45, lanes)]
     assert out.tolist() == wanted
-    assert_same(h2, model("shuffle_down", h, 2, 45, 32), "f16")
-    assert_same(tags, model("shuffle_up", np.where(g % 2, -g, g), 3, 45, 32), "variant")
-    assert_same(total, model("reduce_add", h.astype("f4"), 0, 45, 32), "sum of f16")
+    assert_same(h2, model("shuffle_down", h, 2, 45, lanes), "f16")
+    assert_same(tags, model("shuffle_up", np.where(g % 2, -g, g), 3, 45, lanes), "variant")
+    assert_same(total, model("reduce_add", h.astype("f4"), 0, 45, lanes), "sum of f16")
 
 
 CONTROL = """
@@ -440,27 +446,29 @@ def test_rows_do_not_make_subgroups(load):
             k[1, (40, 2)](np.zeros(80, "i4"), np.zeros(80, "i4"), 3, 0, device="interp")
 
 
-CONVERGENT = {
-    "n > 2": lambda g: True,
-    "a[0] == 0": lambda g: True,
-    "sk.block_idx.x == 1": lambda g: g >= 40,
-    "sk.thread_idx.y == 0": lambda g: True,
-    "sk.subgroup_id() == 1": lambda g: g % 40 >= 32,
-    "t < sk.subgroup_size()": lambda g: g % 40 < 32,
-    "t // sk.subgroup_size() == 1": lambda g: g % 40 >= 32,
-    "sk.subgroup_all(a[g] > 3)": lambda g: g >= 32,
-    "sk.subgroup_ballot(a[g] == 33) != 0": lambda g: 32 <= g < 40,
-    "sk.subgroup_reduce(a[g], 'max') > 39": lambda g: g >= 40,
+CONVERGENT = {  # whether each holds in a subgroup, given its threads' global ids and its number
+    "n > 2": lambda ids, number: True,
+    "a[0] == 0": lambda ids, number: True,
+    "sk.block_idx.x == 1": lambda ids, number: ids[0] >= 40,
+    "sk.thread_idx.y == 0": lambda ids, number: True,
+    "sk.subgroup_id() == 1": lambda ids, number: number == 1,
+    "t < sk.subgroup_size()": lambda ids, number: number == 0,
+    "t // sk.subgroup_size() == 1": lambda ids, number: number == 1,
+    "sk.subgroup_all(a[g] > 3)": lambda ids, number: ids[0] > 3,
+    "sk.subgroup_ballot(a[g] == 33) != 0": lambda ids, number: 33 in ids,
+    "sk.subgroup_reduce(a[g], 'max') > 39": lambda ids, number: ids[-1] > 39,
 }
 
 
-def test_convergent_look_alikes_run(load, device):
+def test_convergent_look_alikes_run(load, lanes):
     text = "if {}:\n    out[g] += i32(OP) << {}"
     k, _ = guarded(load, "\n".join(text.format(c, i) for i, c in enumerate(CONVERGENT)))
     out = np.zeros(80, "i4")
     k[2, 40](np.arange(80, dtype="i4"), out, 3, 0)
-    holds = CONVERGENT.values()
-    assert out.tolist() == [sum(f(g) << i for i, f in enumerate(holds)) for g in range(80)]
+    for block, first in itertools.product((range(40), range(40, 80)), range(0, 40, lanes)):
+        ids = block[first : first + lanes]
+        held = sum(f(ids, first // lanes) << i for i, f in enumerate(CONVERGENT.values()))
+        assert out[ids].tolist() == [held if ids[-1] > 0 else 0] * len(ids)
 
 
 @pytest.mark.parametrize(
