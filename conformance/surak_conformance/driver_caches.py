@@ -9,6 +9,7 @@ import tempfile
 def keep_out_of_home() -> None:
     """For this process and its children. A driver reads its settings once, so call this first."""
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+    os.environ.setdefault("MESA_SHADER_CACHE_DISABLE", "true")
     if "POCL_CACHE_DIR" not in os.environ:
         folder = os.environ["POCL_CACHE_DIR"] = tempfile.mkdtemp(prefix="surak-pocl-")
         atexit.register(_remove, folder, os.getpid())

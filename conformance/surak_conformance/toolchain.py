@@ -255,21 +255,53 @@ def _on_path(name: str) -> str:
     raise MissingTool(f"{name} is not on PATH")
 
 
-def _webgpu_version() -> str:
+def _device_version(name: str) -> str:
     from surak.drivers import registry
     from surak.errors import Error
 
     try:
-        return registry.device("webgpu").driver()
+        return registry.device(name).driver()
     except Error as error:
         raise MissingTool(error.cause) from error
 
 
-def _probe_webgpu() -> None:
+def _probe_device(name: str) -> None:
     from surak.drivers import probes, registry
 
-    found = probes.measure(registry.device("webgpu"), "loops", lambda _, build: build())
+    found = probes.measure(registry.device(name), "loops", lambda _, build: build())
     _expect(found.readings, f"it ran no kernel: {found.failure}")
+
+
+_GLSL = "#version 450\nlayout(local_size_x = 1) in;\nvoid main() {}\n"
+
+
+def _khronos_version(name: str) -> str:
+    from surak.drivers.vulkan import spirv
+    from surak.errors import Error
+
+    try:
+        found = re.search(r"\d+\.\d+(\.\d+)?", _run(spirv.program(name), "--version"))
+    except Error as error:
+        raise MissingTool(error.cause) from error
+    return found[0] if found else "of unknown version"
+
+
+def _probe_glslang() -> None:
+    from surak.drivers.vulkan import spirv
+
+    _expect(b"main" in spirv.from_glsl(_GLSL), "it made no entry point")
+
+
+def _probe_spirv_val() -> None:
+    from surak.drivers.gpu.compiling import Rejected
+    from surak.drivers.vulkan import spirv
+
+    try:
+        spirv.validate(spirv.from_glsl(_GLSL)[:-4])
+    except Rejected as rejected:
+        _expect("OpFunctionEnd" in rejected.log, f"it rejected a sound module: {rejected}")
+    else:
+        raise ToolError("it passed a function that has no end")
 
 
 def _probe_chromium() -> None:
@@ -350,8 +382,19 @@ TOOLS = {
     "oclgrind": Tool("apt install oclgrind", _oclgrind_version, _probe_oclgrind),
     "webgpu": Tool(
         "pip install 'surak[webgpu]', and apt install mesa-vulkan-drivers",
-        _webgpu_version,
-        _probe_webgpu,
+        lambda: _device_version("webgpu"),
+        lambda: _probe_device("webgpu"),
+    ),
+    "glslang": Tool(
+        "apt install glslang-tools", lambda: _khronos_version("glslang"), _probe_glslang
+    ),
+    "spirv-val": Tool(
+        "apt install spirv-tools", lambda: _khronos_version("spirv-val"), _probe_spirv_val
+    ),
+    "vulkan": Tool(
+        "pip install 'surak[vulkan]'; apt install mesa-vulkan-drivers glslang-tools spirv-tools",
+        lambda: _device_version("vulkan"),
+        lambda: _probe_device("vulkan"),
     ),
     "chromium": Tool(
         "apt install chromium, or name one in SURAK_CHROMIUM",

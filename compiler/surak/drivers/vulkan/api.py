@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from surak.drivers.gpu import troubles
-from surak.errors import Refusal
+from surak.errors import Refusal, lacking_tool
 from surak.position import calling_line
 
+DRIVER = "a Vulkan driver"
 GET_A_DRIVER = (
     "Install the GPU's Vulkan driver and the loader. Debian's packages mesa-vulkan-drivers and"
     " libvulkan1 hold both, and a driver that runs on the CPU."
@@ -19,11 +20,11 @@ try:
     import vulkan as vk
 except ImportError:
     _cause, _remedy = "the package vulkan is not installed", "Run pip install 'surak[vulkan]'."
-    raise Refusal(_cause, calling_line(), _remedy, kind="tool") from None
+    raise lacking_tool("vulkan", _cause, _remedy) from None
 except OSError:
-    raise Refusal("there is no Vulkan loader", calling_line(), GET_A_DRIVER, kind="tool") from None
+    raise lacking_tool("Vulkan's loader", "there is no Vulkan loader", GET_A_DRIVER) from None
 
-__all__ = ["GET_A_DRIVER", "Handle", "check_not_forked", "instance", "translating", "vk"]
+__all__ = ["DRIVER", "GET_A_DRIVER", "Handle", "check_not_forked", "instance", "translating", "vk"]
 
 Handle = Any
 
@@ -50,8 +51,9 @@ def translating() -> Iterator[None]:
         meaning, remedy = _MEANINGS.get(name, _UNFORESEEN)
         cause = f"Vulkan cannot go on: {meaning} ({name})"
         if remedy == GET_A_DRIVER:
-            raise Refusal(cause, calling_line(), remedy, kind="tool") from None
-        raise Refusal(cause, calling_line(), remedy) from None
+            raise lacking_tool(DRIVER, cause, remedy) from None
+        feature = "memory" if "OutOf" in name else "a working Vulkan device"
+        raise Refusal(cause, calling_line(), remedy, feature=feature, source=name) from None
 
 
 class _Started(NamedTuple):

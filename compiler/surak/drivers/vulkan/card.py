@@ -14,13 +14,12 @@ from surak.drivers.vulkan import api, physical, spirv
 from surak.drivers.vulkan.logical import Logical
 from surak.drivers.vulkan.memory import Buffer
 from surak.drivers.vulkan.pipeline import Pipeline
-from surak.errors import Refusal
+from surak.errors import lacking_tool
 from surak.features import Answer, Feature, available, unavailable
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.types import F32, F64
 from surak.ir.variant import Variant
-from surak.position import calling_line
 from surak.targets import cfamily
 from surak.targets.cfamily import glsl
 from surak.targets.gpu import Code
@@ -29,12 +28,13 @@ _NEEDS: dict[Feature, tuple[str, ...]] = {
     "f64": ("shaderFloat64", "shaderInt64"),  # memory is words, which an f64 is joined from
     "64-bit atomics": ("shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"),
 }
+_DEEPEST_ON_LAVAPIPE = 48  # it ignores a branch's condition from 80, and routines add their own
 _FROM_SIMPLIFYING = ("identities", "signed zero", "narrowing", "algebra")
 
 
 def count() -> int:
     if not (found := len(physical.handles())):
-        raise Refusal("Vulkan finds no device", calling_line(), api.GET_A_DRIVER, kind="tool")
+        raise lacking_tool(api.DRIVER, "Vulkan finds no device", api.GET_A_DRIVER)
     return found
 
 
@@ -50,6 +50,7 @@ def backend(name: str, described: physical.Physical) -> "Vulkan":
         subgroup_size=described.subgroup_size,
         most_buffers=described.most_buffers,
         has_wide_integers="shaderInt64" in described.features,
+        deepest=_DEEPEST_ON_LAVAPIPE if described.is_lavapipe else None,
         may_cap_loops=True,
     )
     asks = physical.RECONVERGENCE in described.extensions

@@ -6,8 +6,7 @@ from typing import Any
 from surak.drivers.gpu.backend import Limits
 from surak.drivers.vulkan import api
 from surak.drivers.vulkan.api import Handle, vk
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 RECONVERGENCE = "VK_KHR_shader_subgroup_uniform_control_flow"
 FLOAT_CONTROLS = ("DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE")
@@ -38,6 +37,7 @@ class Physical:
     driver: str
     build: str  # changes whenever the driver's compiler does
     kind: int
+    is_lavapipe: bool
     limits: Limits
     most_buffers: int
     features: frozenset[str]
@@ -79,25 +79,27 @@ def describe(handle: Handle) -> Physical:
     model = _text(core.deviceName)
     if core.apiVersion < vk.VK_MAKE_VERSION(1, 2, 0):
         cause = f"the driver of {model} is older than Vulkan 1.2"
-        raise Refusal(cause, calling_line(), "Update the GPU's driver.")
+        raise lacking_tool(api.DRIVER, cause, "Update the GPU's driver.")
     later = vk.VkPhysicalDeviceVulkan12Properties()
     _properties(handle, later)
     with api.translating():
         listed = vk.vkEnumerateDeviceExtensionProperties(handle, None)
     extensions = frozenset(each.extensionName for each in listed)
+    is_lavapipe = later.driverID == vk.VK_DRIVER_ID_MESA_LLVMPIPE
     return Physical(
         handle=handle,
         model=model,
         driver=f"{_text(later.driverName)} {_text(later.driverInfo)}",
         build=f"{core.driverVersion} {bytes(core.pipelineCacheUUID).hex()}",
         kind=core.deviceType,
+        is_lavapipe=is_lavapipe,
         limits=_limits(core.limits),
         most_buffers=core.limits.maxPerStageDescriptorStorageBuffers,
         features=_features(handle),
         # The second is that of a driver on top of another API, and must be enabled if it is there.
         extensions=extensions & {RECONVERGENCE, "VK_KHR_portability_subset"},
         float_controls=_float_controls(later),
-        subgroup_size=_subgroup_size(handle, later.driverID, extensions),
+        subgroup_size=_subgroup_size(handle, is_lavapipe, extensions),
     )
 
 
@@ -142,12 +144,12 @@ def _float_controls(properties: Any) -> tuple[tuple[str, int], ...]:
     )
 
 
-def _subgroup_size(handle: Handle, driver: int, extensions: frozenset[str]) -> int:
+def _subgroup_size(handle: Handle, is_lavapipe: bool, extensions: frozenset[str]) -> int:
     """A subgroup must have one size, and come together again after a branch.
 
     Lavapipe's is one vector of the CPU, whose lanes cannot part.
     """
-    stays_together = RECONVERGENCE in extensions or driver == vk.VK_DRIVER_ID_MESA_LLVMPIPE
+    stays_together = RECONVERGENCE in extensions or is_lavapipe
     if not stays_together or "VK_EXT_subgroup_size_control" not in extensions:
         return 1
     sizes = vk.VkPhysicalDeviceSubgroupSizeControlProperties()

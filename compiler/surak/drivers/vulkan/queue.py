@@ -62,5 +62,9 @@ def _computing_family(physical: Physical) -> int:
         if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT:
             return number
     raise Refusal(
-        f"{physical.model} runs no compute shaders", calling_line(), "Use another device."
+        f"{physical.model} runs no compute shaders",
+        calling_line(),
+        "Use another device.",
+        feature="compute shaders",
+        source="its driver's list of queues",
     )

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from surak.drivers.gpu.compiling import Rejected
-from surak.errors import Refusal
-from surak.position import calling_line
+from surak.errors import lacking_tool
 
 INSTALL = "Install the Vulkan SDK, or Debian's packages glslang-tools and spirv-tools."
 _PROGRAMS = {"glslang": ("glslangValidator", "glslang"), "spirv-val": ("spirv-val",)}
@@ -30,7 +29,7 @@ def program(name: str) -> str:
     for spelt in _PROGRAMS[name]:
         if path := shutil.which(spelt):
             return path
-    raise Refusal(f"{name} is not on the PATH", calling_line(), INSTALL, kind="tool")
+    raise lacking_tool(name, f"{name} is not on the PATH", INSTALL)
 
 
 @functools.cache
@@ -46,21 +45,24 @@ def from_glsl(text: str, controls: Sequence[tuple[str, int]] = ()) -> bytes:
         source.write_text(text, encoding="utf-8")
         _run("glslang", *_TARGET, "-o", module.name, source.name, folder=folder)
         code = _with_controls(module.read_bytes(), controls)
-        module.write_bytes(code)
-        _run("spirv-val", *_TARGET, module.name, folder=folder)
-        return code
+    validate(code)
+    return code
 
 
-def _run(name: str, *arguments: str, folder: str | None = None) -> str:
+def validate(code: bytes) -> None:
+    _run("spirv-val", *_TARGET, "-", given=code)
+
+
+def _run(name: str, *arguments: str, folder: str | None = None, given: bytes = b"") -> str:
     command = [str(Path(program(name)).absolute()), *arguments]
     try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
+        done = subprocess.run(command, cwd=folder, input=given, capture_output=True)
     except OSError as error:
-        cause = f"{name} cannot be run: {error}"
-        raise Refusal(cause, calling_line(), INSTALL, kind="tool") from None
+        raise lacking_tool(name, f"{name} cannot be run: {error}", INSTALL) from None
+    log = (done.stdout + done.stderr).decode(errors="replace")
     if done.returncode:
-        raise Rejected(name, done.stdout + done.stderr)
-    return done.stdout
+        raise Rejected(name, log)
+    return log
 
 
 def _with_controls(code: bytes, controls: Sequence[tuple[str, int]]) -> bytes:
