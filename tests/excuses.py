@@ -1,4 +1,4 @@
-"""What a test for any device may forgive one that has a driver. Ours are forgiven nothing."""
+"""What a test for any device may forgive one. The host and the PTX machine get nothing."""
 
 import contextlib
 
@@ -17,21 +17,22 @@ def allowed(item):
     except sk.Refusal as refusal:
         from surak_conformance.lacking import is_declared
 
-        name = device if device == "emulated-metal" else _with_driver(device)
-        if name and is_declared(refusal, name):
+        if (name := _may_lack(device)) and is_declared(refusal, name):
             pytest.skip(f"{name} lacks {refusal.feature}: {refusal.source}")
         raise
     except (AssertionError, sk.Mismatch):
         marker = item.get_closest_marker("ieee")
-        if marker and (name := _with_driver(device)):
+        if marker and (name := _may_lack(device)):
             measured = capabilities.measured(name, "floats").flaws
             if flaws := [x.subject for x in measured if x.flaw in marker.args or not marker.args]:
                 pytest.xfail(f"it demands IEEE bits, and {name} has errors in {', '.join(flaws)}")
         raise
 
 
-def _with_driver(device):
+def _may_lack(device):
+    from surak_conformance import emulation
+
     with contextlib.suppress(sk.Error):
-        if device and registry.has_driver(name := registry.canonical(device)):
+        if device and emulation.may_lack(name := registry.canonical(device)):
             return name
     return None

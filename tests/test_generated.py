@@ -14,7 +14,7 @@ import breadth
 from surak.drivers import registry
 from surak_conformance.kernels import coverage
 from surak_conformance.kernels.build import literal, operation
-from surak_conformance.kernels.compare import disagreement, expectation, load
+from surak_conformance.kernels.compare import REFUSED, disagreement, expectation, load
 from surak_conformance.kernels.generator import kernel_for, kernels
 from surak_conformance.kernels.reproducer import script
 from surak_conformance.kernels.runners import OnDevice
@@ -38,6 +38,8 @@ def judged(seed):
 def check(case, run, device, folder):
     source = kernel_source(case)
     found = disagreement(load(source, folder), case, expectation(run), OnDevice(device))
+    if found and found.kind == REFUSED:
+        pytest.skip(f"{device} lacks {found.detail}")
     assert found is None, f"{found}\n{source}\n{case.launch}"
 
 

@@ -107,6 +107,7 @@ def _conform(options: argparse.Namespace) -> int:
         seconds=options.seconds or (math.inf if options.count else _USUAL_SECONDS),
         jobs=options.jobs,
         flaws=runners.flaws_of(chosen),
+        lacks=runners.lacked_by(chosen),
     )
     if plan.flaws and options.verdicts:
         raise BadInput(f"{', '.join(plan.flaws)} is relaxed, and --verdicts needs an exact device")

@@ -117,6 +117,8 @@ def chromium() -> str:
 
 
 def cxx_compiler() -> str:
+    if sys.platform != "linux":
+        raise MissingTool("the C++ shim runs only on Linux")
     return _on_path("g++")
 
 
@@ -401,7 +403,9 @@ TOOLS = {
         lambda: _version_of(chromium()),
         _probe_chromium,
     ),
-    "g++": Tool("install g++ 12 or later", lambda: _version_of(cxx_compiler()), _probe_shim),
+    "g++": Tool(
+        "install g++ 12 or later, on Linux", lambda: _version_of(cxx_compiler()), _probe_shim
+    ),
     "clang": Tool("install clang 14 or later", lambda: _version_of(clang()), _probe_clang),
     "cc": Tool(
         "install gcc or clang, or name one in CC", lambda: _version_of(c_compiler()), _probe_c

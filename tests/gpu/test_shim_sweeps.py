@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import random
 
 import pytest
@@ -9,6 +10,7 @@ import sweep_batches as batches
 from test_sweep_runs import all_pairs, drawn, launch, mistakes
 
 import breadth
+from surak import cli
 from surak.analysis import needs
 from surak.drivers import registry
 from surak.drivers.gpu.program import Gpu
@@ -95,7 +97,7 @@ def test_every_row_that_metal_does_not_run_is_refused():
 
 
 @pytest.mark.needs("clang")
-@pytest.mark.parametrize("group", breadth.part(batches.USUAL, "atomics", "accesses"))
+@pytest.mark.parametrize("group", breadth.part(batches.USUAL, "atomics", "accesses", "subgroups"))
 def test_every_pointer_in_metal_keeps_its_address_space(group):
     text = batches.emit(batch_for("metal", group), "metal").text
     metal.check_address_spaces(text)
@@ -116,7 +118,7 @@ def test_a_shuffle_that_forgets_the_upper_half_of_a_wave_is_caught():
 
 @pytest.mark.needs("clang")
 @pytest.mark.parametrize("target", breadth.part(TARGETS, "metal"))
-@pytest.mark.parametrize("seed", breadth.part(range(30), 3, 4))
+@pytest.mark.parametrize("seed", breadth.part(range(30), 1, 2))
 def test_a_generated_kernel_agrees_with_the_model(seed, target, tmp_path, monkeypatch):
     def checked(text):
         metal.check_address_spaces(text)
@@ -124,10 +126,15 @@ def test_a_generated_kernel_agrees_with_the_model(seed, target, tmp_path, monkey
 
     compiled = metal.Function
     monkeypatch.setattr(metal, "Function", checked)
-    case = kernel_for(seed)
+    case = kernel_for(seed, lacks=set(backend(target).dialect.lacks))
     run = execute(case, 32)
     module = compare.load(kernel_source(case), tmp_path)
-    found = compare.disagreement(module, case, compare.expectation(run), Emulated(target))
-    if found and found.kind == compare.REFUSED:
-        pytest.skip(f"it needs {found.detail}")
-    assert not found
+    assert not compare.disagreement(module, case, compare.expectation(run), Emulated(target))
+
+
+def test_conform_says_that_it_ran_a_shim_and_counts_what_was_refused(capsys, tmp_path):
+    command = f"conform --target metal --count 1 --seed 0 --json --output {tmp_path}"
+    assert cli.main(command.split()) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert "C++ shim; not Apple's compiler" in report["emulations"]["emulated-metal"]
+    assert (report["kernels"], sum(report["refused"].values())) == (1, 1)

@@ -12,6 +12,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from surak.features import Feature
 from surak_conformance.kernels import compare, coverage
 from surak_conformance.kernels.compare import IN_FULL, REFUSED, Disagreement, Expected
 from surak_conformance.kernels.reproducer import script
@@ -39,6 +40,7 @@ class Plan:
     shrink_seconds: float = 60
     patience: float = 120  # seconds for one kernel to compile and run
     flaws: Mapping[str, Flaws] = field(default_factory=dict)  # of each relaxed runner
+    lacks: frozenset[Feature] = frozenset()  # what some runner lacks
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,9 @@ class Campaign:
             tally.unjudged += not (is_judged or is_repeat)
 
     def _prepare(self, worker: Worker, seed: int) -> tuple[tree.Case, Run]:
-        return worker.prepare(seed, self.plan.subgroup_size)
+        """One kernel in four may still need what a runner lacks, so that refusals are tested."""
+        lacks = self.plan.lacks if seed % 4 else frozenset()
+        return worker.prepare(seed, self.plan.subgroup_size, lacks)
 
     def _can_judge(self, run: Run) -> bool:
         return run.is_specified

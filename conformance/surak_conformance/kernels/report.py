@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from surak.drivers import families, registry
 from surak_conformance.kernels import coverage
 from surak_conformance.kernels.campaign import MOST_FAILURES, Plan, Tally
 from surak_conformance.kernels.compare import EXTENTS
@@ -66,6 +67,7 @@ def as_json(plan: Plan, tally: Tally) -> dict[str, Any]:
         "flaws": {name: sorted(map(_flaw, flaws)) for name, flaws in plan.flaws.items()},
         "compared": {extent: tally.compared[extent] for extent in EXTENTS},
         "refused": dict(tally.refused),
+        "emulations": _emulations(plan),
         "coverage": {
             name: {"covered": _untyped(group.covered), "missing": _untyped(group.missing)}
             for name, group in groups.items()
@@ -93,7 +95,9 @@ def print_text(plan: Plan, tally: Tally) -> None:
 
 
 def _limits(plan: Plan, tally: Tally) -> Iterator[str]:
-    """What a device's flaws and missing features kept from being compared."""
+    """What stood in for a GPU, and what flaws and missing features kept from being compared."""
+    for name, description in _emulations(plan).items():
+        yield f"{name} is {description}."
     for name, flaws in plan.flaws.items():
         full, part, strays = (tally.compared[extent] for extent in EXTENTS)
         yield f"{name} is relaxed, with errors in {', '.join(sorted(map(_flaw, flaws)))}."
@@ -102,6 +106,11 @@ def _limits(plan: Plan, tally: Tally) -> Iterator[str]:
         yield f"  {strays} were steered by one, and were checked only for stray writes and crashes."
     for feature, count in tally.refused.most_common():
         yield f"{count} more were refused, for {feature}."
+
+
+def _emulations(plan: Plan) -> dict[str, str]:
+    names = (runner.name for runner in plan.runners if families.is_emulated(runner.name))
+    return {name: registry.device(name).info().description for name in names}
 
 
 def _flaw(flaw: tuple[str, str]) -> str:

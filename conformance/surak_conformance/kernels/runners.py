@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import surak as sk
 from surak.cli.loading import BadInput
 from surak.drivers import registry
+from surak.features import Feature
 from surak.runtime import capabilities
 from surak.runtime.kernel import default_device
 from surak_conformance import emulation, toolchain
@@ -91,6 +92,11 @@ def flaws_of(runners: Sequence[Runner]) -> dict[str, Flaws]:
             raise BadInput(f"the probes could not run on {name}: {measurement.failure}")
         found[name] = frozenset((reading.flaw, reading.type) for reading in measurement.flaws)
     return {name: flaws for name, flaws in found.items() if flaws}
+
+
+def lacked_by(runners: Sequence[Runner]) -> frozenset[Feature]:
+    answers = (registry.device(runner.name).answers() for runner in runners)
+    return frozenset(name for each in answers for name in each if not each[name].is_available)
 
 
 def _interpreter(subgroup_size: int) -> OnDevice:

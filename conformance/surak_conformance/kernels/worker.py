@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from surak import RelaxedWarning
+from surak.features import Feature
 from surak_conformance.kernels import compare
 from surak_conformance.kernels.compare import Disagreement, Expected
 from surak_conformance.kernels.runners import Runner
@@ -41,9 +42,11 @@ class Worker:
         self._process: BaseProcess | None = None
         self._calls = 0
 
-    def prepare(self, seed: int, subgroup_size: int) -> tuple[tree.Case, Run]:
+    def prepare(
+        self, seed: int, subgroup_size: int, lacks: frozenset[Feature]
+    ) -> tuple[tree.Case, Run]:
         """The seed's kernel, and what the model makes of it."""
-        return self.call(functools.partial(_prepare, seed, subgroup_size), None)
+        return self.call(functools.partial(_prepare, seed, subgroup_size, lacks), None)
 
     def judge(
         self, case: tree.Case, expected: Expected, runner: Runner, patience: float
@@ -116,11 +119,11 @@ def _attempt(function: Callable[[], Any]) -> tuple[Any, str]:
         return None, traceback.format_exc()
 
 
-def _prepare(seed: int, subgroup_size: int) -> tuple[tree.Case, Run]:
+def _prepare(seed: int, subgroup_size: int, lacks: frozenset[Feature]) -> tuple[tree.Case, Run]:
     # Hypothesis is slow to import, and a process that only shrinks has no use for it.
     from surak_conformance.kernels.generator import kernel_for
 
-    case = kernel_for(seed)
+    case = kernel_for(seed, lacks=lacks)
     return case, execute(case, subgroup_size)
 
 

@@ -4,6 +4,7 @@ It is written from that specification alone: Apple's compiler has never read thi
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from surak.features import unavailable
 from surak.ir import nodes as ir
@@ -84,7 +85,7 @@ _SPELLINGS = {
     "subgroup.shuffle": "simd_shuffle({0}, (ushort){1})",
     "subgroup.any": "simd_any({0})",
     "subgroup.all": "simd_all({0})",
-    "subgroup.ballot": "(uint)(simd_vote::vote_t)simd_ballot({0}) & {1}",
+    "subgroup.ballot": "sk_ballot({0})",
     "kernel": "[[max_total_threads_per_threadgroup({threads})]]\nkernel void",
     "routine": "static",
 }
@@ -95,6 +96,12 @@ _SUPPORT = {
         f"sk_any_{name}": f"typedef {name} __attribute__((may_alias)) sk_any_{name};"
         for name in _TYPES.values()
     },
+    "sk_ballot": """
+// A vote has 64 bits, of which those beyond the SIMD-group's width are undefined.
+static uint sk_ballot(bool holds) {
+  simd_vote vote = simd_ballot(holds);
+  return (uint)(simd_vote::vote_t)vote;
+}""",
     "sk_cas": f"""
 // The only exchange is the weak one, which may fail though the element is as expected.
 template <typename Pointer, typename T> static T sk_cas(Pointer element, T expected, T wanted) {{
@@ -126,7 +133,10 @@ def uses_simd_groups(lowered: Lowered) -> bool:
     return bool(walk.find(lowered.kernel.body, ir.Subgroup))
 
 
+@dataclass(frozen=True)
 class Metal(WithPointers):
+    is_coherent: bool = False  # or else a store need reach only its own block (4.8)
+
     lacks = {  # noqa: RUF012
         "f64": unavailable(
             "language", "the Metal Shading Language Specification, 2.1: there is no double"
@@ -137,6 +147,10 @@ class Metal(WithPointers):
             "only an unsigned minimum and maximum, which return nothing",
         ),
     }
+
+    def suited(self, lowered: Lowered) -> "Metal":
+        fences = walk.find(lowered.kernel.body, ir.Fence)
+        return replace(self, is_coherent=any(fence.scope == "device" for fence in fences))
 
     def opening(self, scope: Scope) -> list[str]:
         lowered = scope.lowered
@@ -166,13 +180,16 @@ class Metal(WithPointers):
         return [*params, "uint3 sk_block_size [[threads_per_threadgroup]]"]
 
     def _pointer(self, scope: Scope, array: ir.Array, element: Type, qualifier: str = "") -> str:
-        space, name = self.spaces[array.space], self.types[self.stored_as(element)]
-        if array not in scope.lowered.written:
-            return f"{space}const {qualifier}{name}*"
-        if array.space == "global" and _has_device_fence(scope.lowered):
-            space = f"coherent(device) {space}"  # or a store reaches only its own block (4.8)
-        may_overlap = element is not array.type and self.stored_as(array.type) is U8
-        return f"{space}{qualifier}{'sk_any_' * may_overlap}{name}*"
+        is_coherent = (
+            self.is_coherent and array.space == "global" and array in scope.lowered.written
+        )
+        return "coherent(device) " * is_coherent + super()._pointer(
+            scope, array, element, qualifier
+        )
+
+    def _pointee(self, array: ir.Array, element: Type) -> str:
+        is_field = element is not array.type and self.stored_as(array.type) is U8
+        return "sk_any_" * is_field + super()._pointee(array, element)
 
     def _memory(self, scope: Scope) -> list[str]:
         lines, offset = list(_numbering(scope.lowered)), 0
@@ -185,10 +202,6 @@ class Metal(WithPointers):
             lines.append(f"  {pointer} {name} = ({pointer})(sk_pool + {offset});")
             offset += round_up(count * array.type.size, ALIGNMENT)
         return lines
-
-
-def _has_device_fence(lowered: Lowered) -> bool:
-    return any(fence.scope == "device" for fence in walk.find(lowered.kernel.body, ir.Fence))
 
 
 def _numbering(lowered: Lowered) -> Iterator[str]:

@@ -85,11 +85,10 @@ def private_atomic(scope: Scope) -> Lines:
     """On a thread's own element any atomic has one result."""
     draft = scope.draft
     owned = [x for x in scope.all_regions() if x.use == "own" and not x.name.startswith("local")]
-    fitting = [x for x in owned if x.type in regions.ATOMICS]
+    types = draft.with_atomics(regions.ATOMICS)
+    fitting = [x for x in owned if x.type in types]
     new = not fitting or draft.chance(0.2)
-    region = (
-        regions.new_output(draft, draft.pick(*regions.ATOMICS)) if new else draft.pick(*fitting)
-    )
+    region = regions.new_output(draft, draft.pick(*types)) if new else draft.pick(*fitting)
     element, guard = accesses.access(scope, IDS, region)
     t, name = region.type, draft.pick(*regions.ATOMICS[region.type])
     operands = [expression(scope, t, scope.any_level(), 1) for _ in range(1 + (name == "cas"))]

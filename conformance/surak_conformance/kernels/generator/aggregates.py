@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from surak_conformance.kernels.generator.draft import TYPES, Draft
+from surak_conformance.kernels.generator.draft import Draft
 from surak_conformance.kernels.generator.scope import Scope
 from surak_models.kernels import tree
 from surak_models.operations.scalars import INTEGERS
@@ -48,7 +48,7 @@ def _part(draft: Draft, room: int, is_field: bool) -> str:
             kinds["fixed array"] = 3
         return _new(draft, draft.weighted(kinds), room - (not is_field or room > 2))
     # Types of many sizes make padding.
-    return draft.pick(*TYPES) if draft.chance(0.4) else draft.any_type()
+    return draft.pick(*draft.allowed) if draft.chance(0.4) else draft.any_type()
 
 
 def _add(draft: Draft, kind: Kind, parts: list[str]) -> str:

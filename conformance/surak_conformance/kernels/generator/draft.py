@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
+from surak.features import Feature
 from surak_conformance.edges import edges
 from surak_conformance.kernels import build
 from surak_conformance.kernels.generator.choices import Choices
@@ -49,14 +50,18 @@ class Signature:
 
 
 class Draft(Choices):
-    def __init__(self, below: Callable[[int], int], launch: tree.Launch, fuel: int) -> None:
+    def __init__(
+        self, below: Callable[[int], int], launch: tree.Launch, fuel: int, lacks: Set[Feature]
+    ) -> None:
         super().__init__(below)
+        self.allowed = [t for t in TYPES if t not in lacks]
+        self._has_wide_atomics = "64-bit atomics" not in lacks
         self.launch, self.fuel = launch, fuel
         self.is_small = fuel < 5
         self.index_type = "i64" if self.chance(0.15) else "i32"
         self.trap = self.chance(0.12)
         # A few types to a kernel, so that values meet others of their own type.
-        self.types = [self.index_type, *self.shuffled(TYPES, self.between(1, 3))]
+        self.types = [self.index_type, *self.shuffled(self.allowed, self.between(1, 3))]
         self.aggregates: dict[str, tree.Aggregate] = {}
         self.storable: list[str] = []  # the aggregates that a variable or an array may hold
         self.risks = self.between(1, 3) if self.chance(0.3) else 0
@@ -80,7 +85,11 @@ class Draft(Choices):
         return f"{prefix}_{next(self.numbers)}"
 
     def any_type(self, among: Sequence[str] = TYPES) -> str:
-        return self.pick(*([t for t in self.types if t in among] or among))
+        usual = [t for t in self.types if t in among]
+        return self.pick(*(usual or [t for t in among if t in self.allowed]))
+
+    def with_atomics(self, among: Iterable[str]) -> list[str]:
+        return [t for t in among if t in self.allowed and (self._has_wide_atomics or t[1:] != "64")]
 
     def stored_type(self) -> str:
         """A scalar or an aggregate."""

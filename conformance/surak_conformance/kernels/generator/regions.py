@@ -98,7 +98,7 @@ def new_output(draft: Draft, t: str) -> Region:
 def new_totals(draft: Draft) -> Region:
     """An array that any thread may update anywhere, in a way that leaves order unseen."""
     use = draft.pick(*COMMUTING, "add", "flag", "flag")
-    t = draft.any_type(TYPES) if use == "flag" else draft.pick(*WORDS)
+    t = draft.any_type(TYPES) if use == "flag" else draft.pick(*draft.with_atomics(WORDS))
     shape = _any_shape(draft)
     name = draft.array(draft.name("totals"), t, shape, True)
     draft.regions.append(Region(name, t, shape, use, (None,) * len(shape)))
@@ -131,6 +131,6 @@ def new_exchange(draft: Draft, thread: Owner, block: Owner) -> list[Region]:
 
 def _uses(draft: Draft, region: Region, owned: Sequence[Owners]) -> list[Region]:
     options = [region, *(dataclasses.replace(region, use="own", owners=own) for own in owned)]
-    if region.type in WORDS:
+    if region.type in draft.with_atomics(WORDS):
         options.append(dataclasses.replace(region, use=draft.pick(*COMMUTING)))
     return options

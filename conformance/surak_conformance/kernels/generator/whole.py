@@ -1,8 +1,9 @@
 """Makes a whole kernel that is well typed and cannot race, and a launch of it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 
+from surak.features import Feature
 from surak_conformance.kernels.build import filled, operation, pruned
 from surak_conformance.kernels.generator import actions, aggregates, regions, statements
 from surak_conformance.kernels.generator.choices import Choices
@@ -24,9 +25,11 @@ _BLOCKS += [(5, 7), (16, 9), (1, 40), (19, 2), (4, 2), (8, 4), (3, 2, 5), (9, 2,
 _ASSIGNING = (Assign, tree.Subgroup)
 
 
-def generate(below: Callable[[int], int], most_fuel: int) -> tree.Case:
+def generate(
+    below: Callable[[int], int], most_fuel: int, lacks: Set[Feature] = frozenset()
+) -> tree.Case:
     choices = Choices(below)
-    draft = Draft(below, _any_launch(choices), min(choices.weighted(_FUEL), most_fuel))
+    draft = Draft(below, _any_launch(choices), min(choices.weighted(_FUEL), most_fuel), lacks)
     if draft.chance(0.3):
         for _ in range(1 if draft.is_small else 2):
             aggregates.declare(draft)
