@@ -1,7 +1,7 @@
 """OpenCL C, run by the machine's first OpenCL device. In CI that is PoCL, on the CPU."""
 
+import math
 import random
-from dataclasses import replace
 
 import numpy as np
 import opencl_devices as devices
@@ -17,6 +17,7 @@ from surak.drivers.gpu.program import Gpu
 from surak.ir.types import I64
 from surak.ir.variant import Variant
 from surak.targets import cfamily
+from surak.targets.cfamily.opencl import FOR_POCL, OPENCL
 from surak_conformance.edges import edges
 from surak_conformance.kernels import compare
 from surak_conformance.kernels.generator import kernel_for
@@ -88,11 +89,22 @@ def test_rounds_leave_one_barrier_however_many_branches_hold_one(load):
     branches = "".join(f"\n    if n > {k}:\n        sk.barrier()" for k in range(30))
     kernel = load(f"@sk.kernel\ndef k(n: i32):{branches}").k
     compiled, _ = kernel._specialised((1,))
-    dialect = cfamily.OPENCL
-    looping = replace(dialect, traits=replace(dialect.traits, loops_over_threads=True))
     variant = Variant.plain(compiled.kernel, (8, 1, 1))
-    texts = [cfamily.emit(compiled.kernel, variant, d).text for d in (dialect, looping)]
+    texts = [cfamily.emit(compiled.kernel, variant, d).text for d in (OPENCL, FOR_POCL)]
     assert [text.count("barrier(") for text in texts] == [30, 1]
+
+
+def round_nans(narrow: Array[f32], wide: Array[f64]):
+    x, y = narrow[0] / math.nan, wide[0] / math.nan
+    narrow[0], narrow[1], narrow[2], narrow[3] = sk.floor(x), sk.ceil(x), sk.trunc(x), sk.round(x)
+    wide[0], wide[1], wide[2], wide[3] = sk.floor(y), sk.ceil(y), sk.trunc(y), sk.round(y)
+
+
+@needs_opencl
+def test_a_nan_that_the_compiler_can_see_is_rounded_to_a_nan(opencl):
+    narrow, wide = np.ones(4, np.float32), np.ones(4)
+    sk.kernel(round_nans).over(1)(narrow, wide, device=opencl)
+    assert np.isnan([narrow, wide]).all()
 
 
 @sk.record
@@ -105,18 +117,19 @@ class Real:
     x: f32
 
 
-def overwrite(cells: Array[Whole | Real], i: i32, j: i32, n: i32, out: Array[i32]):
-    assert 0 <= i < len(cells) and 0 <= j < len(cells) and len(out) > 0
+def overwrite(cells: Array[Whole | Real], i: i32, j: i32, n: i32):
+    assert 0 <= i < len(cells) and 0 <= j < len(cells)
     for k in range(n):
         cells[i] = Real(f32(k))
-        cells[j] = Whole(7)
+        if k * k % 7 == 1:
+            cells[j] = Whole(k)
 
 
 @needs_opencl
 def test_stores_of_two_cases_to_one_variant_keep_their_order(opencl):
     cells = np.zeros(1, sk.dtype(Whole | Real))
-    sk.kernel(overwrite).over(1)(cells, 0, 0, 9, np.zeros(1, np.int32), device=opencl)
-    assert cells.view(np.int32)[1] == 7
+    sk.kernel(overwrite).over(1)(cells, 0, 0, 9, device=opencl)
+    assert cells.view(np.int32)[1] == 8
 
 
 def last_block_sums(parts: Array[i64], done: Array[i32], top: Array[u64], out: Array[i64]):

@@ -13,7 +13,7 @@ from surak.features import Answer, Feature, available, unavailable
 from surak.ir.nodes import Dims
 from surak.position import calling_line
 from surak.targets.cfamily import Dialect
-from surak.targets.cfamily.opencl import EXTENDED_ATOMICS, OPENCL, POOL_ARGUMENT_BYTES
+from surak.targets.cfamily.opencl import EXTENDED_ATOMICS, FOR_POCL, OPENCL, POOL_ARGUMENT_BYTES
 
 # OpenCL has no query for these, and a GPU's own are those of its other interfaces.
 _GRID = 2**31 - 1, 65_535, 65_535
@@ -134,10 +134,6 @@ def _dialect(device: Any, extensions: set[str]) -> Dialect:
         for name, type_ in OPENCL.traits.atomics
         if type_.bits == 32 or name not in EXTENDED_ATOMICS or _EXTENDED_ATOMICS in extensions
     )
-    traits = replace(
-        OPENCL.traits,
-        atomics=atomics,
-        parameter_bytes=device.max_parameter_size - POOL_ARGUMENT_BYTES,
-        loops_over_threads=_is_pocl_on_cpu(device),
-    )
-    return replace(OPENCL, traits=traits)
+    dialect = FOR_POCL if _is_pocl_on_cpu(device) else OPENCL
+    room = device.max_parameter_size - POOL_ARGUMENT_BYTES
+    return replace(dialect, traits=replace(dialect.traits, atomics=atomics, parameter_bytes=room))

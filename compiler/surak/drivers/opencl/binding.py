@@ -90,4 +90,5 @@ def translating(name: str) -> Iterator[None]:
         status = cl.status_code.to_string(error.code, "%d")
         meaning, remedy = _MEANINGS.get(status, _UNFORESEEN)
         cause = f"{name} cannot go on: {meaning} ({error.routine}: {status})"
-        raise Refusal(cause, calling_line(), remedy, source="its driver's error") from None
+        feature, source = "a working OpenCL device", "its driver's error"
+        raise Refusal(cause, calling_line(), remedy, feature=feature, source=source) from None

@@ -194,3 +194,28 @@ OPENCL = OpenCl(
     support=_SUPPORT,
     spaces={"global": "__global ", "shared": "__local "},
 )
+
+_ROUNDINGS = {"floor": "floor", "ceil": "ceil", "trunc": "trunc", "round": "rint"}
+
+
+def _passing_nan(function: str, type_: str) -> str:
+    return f"""
+static {type_} sk_{function}_{type_}({type_} x) {{
+  return x != x ? x : {function}(x);
+}}"""
+
+
+FOR_POCL = replace(
+    OPENCL,
+    traits=replace(OPENCL.traits, loops_over_threads=True),
+    spellings={**_SPELLINGS, **{name: f"sk_{f}_{{T}}({{0}})" for name, f in _ROUNDINGS.items()}},
+    support={
+        **_SUPPORT,
+        **{
+            f"sk_{function}_{type_}": _passing_nan(function, type_)
+            for function in _ROUNDINGS.values()
+            for type_ in ("float", "double")
+        },
+    },
+)
+"""PoCL on a CPU. Its roundings are undefined for a NaN that its compiler can see."""
