@@ -17,7 +17,7 @@ from fake_cuda import UNKNOWN_SM, Driver, Gpu, images, plug
 from fake_kernels import fresh, scaled
 
 import surak as sk
-from surak.drivers import registry
+from surak.drivers import probes, registry
 from surak.drivers.cuda import direct, nvrtc
 from surak.targets import ptx
 
@@ -301,3 +301,12 @@ def test_the_fake_catches(misuse):
     complaint, *left = fake.leftovers()
     assert complaint.startswith("cu") and left == ["a context was left current", "8 bytes leaked"]
     cuda.cuMemFree(buffer), cuda.cuCtxPopCurrent()
+
+
+@both
+def test_the_probes_overrule_the_drivers_word(monkeypatch, name):
+    found = probes.Measurement((probes.Reading("sqrt", "f32", 1, 9),))
+    monkeypatch.setattr(probes, "measure", lambda *_: found)
+    assert not next(device for device in sk.devices() if device.name == name).exact
+    with pytest.raises(sk.Refusal, match="f32 sqrt: 1 of 9 wrong"):
+        scaled(name, sk.kernel(exact=True, verify="off")(kernels.scale))

@@ -14,7 +14,7 @@ from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.build import cast, op
 from surak.ir.types import F16, F32, F64, I64
-from surak.runtime import capabilities
+from surak.runtime import apart, capabilities
 
 
 def flushed(x, least=2.0**-126):
@@ -130,6 +130,7 @@ def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(families, "members", families.members.__wrapped__)
     monkeypatch.setattr(capabilities, "_measurements", {})
     monkeypatch.setattr(capabilities, "_warned", set())
+    monkeypatch.setattr(apart, "readings", lambda *_: None)  # no other process has these devices
 
     def add(**devices):
         for name, device in devices.items():

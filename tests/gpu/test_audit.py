@@ -158,9 +158,7 @@ def test_where_a_files_kernels_can_run(machine, load, capsys):
 @pytest.mark.campaign
 @pytest.mark.parametrize("target", AUDITED)
 def test_each_target_has_the_evidence_that_the_manual_gives(target):
-    if tool := {"cuda": "nvrtc", "hip": "hiprtc", "opencl": "opencl", "wgsl": "chromium"}.get(
-        target
-    ):
+    if tool := {"cuda": "nvrtc", "opencl": "opencl", "wgsl": "chromium"}.get(target):
         tools.require(tool)
     for cell in judging.audit([target], []).targets[target]:
         is_capped = cell.feature == "long loops" and "refuses it" in cell.detail

@@ -1,11 +1,13 @@
 """Needs, refusals, and what a launch does with the probes' results."""
 
 # ruff: noqa: F811
+import ast
 import dataclasses
 import json
 import pickle
 import types
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,6 +136,18 @@ def test_a_refusal_says_all_and_runs_nothing(machine, said, lacks, kind, source)
         assert refusal.devices == ("interp", "cpu", "rich") and refusal.file == __file__
         shown = "return f32(f64(x) / 2)", "x[0] = halved(x[0])", f"kind: {kind}", source
         assert all(text in str(refusal) for text in (*shown, "would run on: interp, cpu, rich"))
+
+
+def test_every_refusal_in_the_compiler_gives_its_feature_and_source():
+    calls = [
+        (f"{path.name}:{node.lineno}", {keyword.arg for keyword in node.keywords})
+        for path in Path(sk.__file__).parent.rglob("*.py")
+        if "Refusal(" in (text := path.read_text("utf-8"))
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Refusal"
+    ]
+    assert len(calls) > 10
+    assert not [where for where, given in calls if not given >= {"feature", "source"}]
 
 
 def test_a_refusal_for_a_limit_names_the_devices_with_room(machine):

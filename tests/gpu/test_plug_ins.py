@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 DEVICE = """
+import os
 import surak as sk
 from surak.drivers.interp import Interpreter
 from surak.features import unavailable
@@ -11,6 +12,8 @@ from surak.features import unavailable
 class Abacus:
     def __init__(self, name):
         self.name, self.load = name, Interpreter(4).load
+        if name == "abacus:2":
+            self.load = lambda *_: os._exit(70)
 
     def info(self):
         return sk.DeviceInfo(self.name, "beads", exact=True, subgroup_size=4, is_gpu=True)
@@ -19,13 +22,13 @@ class Abacus:
         return {"f64": unavailable("device", "too few beads")}
 
     def driver(self):
-        return "abacus 1"
+        return self.name
 
 def count():
-    return 2
+    return 3
 
 def device(name, index):
-    return Abacus(name) if index == 0 else object()
+    return object() if index == 1 else Abacus(name)
 """
 ENTRY_POINTS = """
 [surak.devices]
@@ -54,7 +57,7 @@ def size_on(device):
 
 assert size_on("cpu") == 32 and "importlib.metadata" not in sys.modules
 assert size_on("abacus") == size_on("best") == 4 and "raising_device" not in sys.modules
-print(*(f"{device.name}={device.exact}" for device in sk.devices()))
+print(*(f"{device.name}={device.exact}" for device in sk.devices()), *sk.devices()[-1].flaws)
 for absence in registry.absences():
     print(f"{absence.name} {absence.kind}: {absence.cause}")
 try:
@@ -86,7 +89,8 @@ def test_a_package_adds_a_device_and_its_broken_ones_harm_nothing(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     failed = "tool: its driver failed with"
     assert done.stdout.splitlines() == [
-        "interp=True cpu=True abacus=True",
+        "interp=True cpu=True abacus=True abacus:2=False "
+        "the probes could not run: they ended their process, with status 70",
         f"abacus:1 {failed} TypeError: the device has no method info, answers, driver, load",
         f"exits {failed} SystemExit: no licence",
         f"missing {failed} ModuleNotFoundError: No module named 'no_such_module'",

@@ -58,6 +58,13 @@ def test_ptx_with_one_instruction_altered():
     assert reading.flaw == "int to float" and reading.example.startswith("u32(n) gave -")
 
 
+@pytest.mark.campaign
+@pytest.mark.parametrize("target", ["ptx", pytest.param("cuda", marks=pytest.mark.needs("nvrtc"))])
+def test_nothing_is_found_in_our_code_for_nvidia(target):
+    measurement = probes.measure(Gpu(emulation.Emulator(target)), "floats", uncached)
+    assert measurement.readings and not measurement.flaws
+
+
 def test_every_finite_f16_is_tried_with_the_ties_beside_it():
     x = halves.inputs()
     with np.errstate(all="ignore"):

@@ -201,7 +201,7 @@ def test_the_report_counts_each_group(machine, monkeypatch, tmp_path, capsys):
     assert shown["compared"] == {"in_full": 1, "in_part": 1, "stray_writes_only": 1}
     assert (shown["refused"], shown["flaws"]) == ({"64-bit atomics": 1}, {"gpu": ["f32 division"]})
     report.print_text(plan, tally)
-    assert "1 more were refused, for 64-bit atomics." in capsys.readouterr().out
+    assert "Refused for 64-bit atomics, and not counted above: 1." in capsys.readouterr().out
 
 
 ATOMIC = tree.Case(

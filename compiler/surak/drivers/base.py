@@ -33,6 +33,8 @@ Shortcut = Callable[[tuple[Any, ...], Geometry], bool]
 
 
 class Program(Protocol):
+    """One that would notice a driver ending a loop early also has `notices_cut_loops = True`."""
+
     @property
     def shortcut(self) -> Shortcut | None: ...
 

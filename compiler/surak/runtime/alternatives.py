@@ -29,7 +29,10 @@ def add(
 ) -> None:
     def would_run(name: str) -> bool:
         try:
+            if "exact floats" in wanted.lines:
+                capabilities.measure_apart(name, "floats")
             if refusal.feature == "long loops":
+                capabilities.measure_apart(name, "loops")
                 if not capabilities.answer(name, "long loops").is_available:
                     return False
             return not objections(name, wanted, variant, launch)

@@ -16,7 +16,7 @@ from surak.position import calling_line
 from surak.runtime import cache
 
 if TYPE_CHECKING:
-    from surak.drivers.probes import Measurement, Subject
+    from surak.drivers.probes import Elsewhere, Measurement, Subject
 
 _UNPROMISED = "its API does not promise IEEE results"
 _measurements: dict[tuple[str, str, str], "Measurement"] = {}
@@ -25,7 +25,9 @@ _warned: set[str] = set()
 
 def devices() -> list[DeviceInfo]:
     """The devices that can run a kernel on this machine. A new driver is measured first."""
-    return [describe(name) for name in registry.names()]
+    for name in (names := registry.names()):
+        measure_apart(name, "floats")
+    return [describe(name) for name in names]
 
 
 def describe(name: str) -> DeviceInfo:
@@ -49,14 +51,22 @@ def answer(name: str, need: Need) -> Answer:
     return device.answers().get(need) or unknown("policy", "its driver does not say")
 
 
-def measured(name: str, subject: "Subject") -> "Measurement":
+def measure_apart(name: str, subject: "Subject") -> None:
+    """Ahead of a question about a device that the user has not chosen."""
+    if registry.has_driver(name):
+        from surak.runtime import apart
+
+        measured(name, subject, partial(apart.readings, name, subject))
+
+
+def measured(name: str, subject: "Subject", elsewhere: "Elsewhere | None" = None) -> "Measurement":
     from surak.drivers import probes
 
     device = registry.device(name)
     with forking.COMPILING, limits.room_to_recurse():
         key = name, probes.driver_of(device), subject
         if key not in _measurements:
-            _measurements[key] = probes.measure(device, subject, cache.cached)
+            _measurements[key] = probes.measure(device, subject, cache.cached, elsewhere)
         return _measurements[key]
 
 

@@ -19,16 +19,15 @@ Evidence: TypeAlias = Literal[
     "run on the host",
     "run on a driver",
     "run in a model",
-    "only compiled",
     "only emitted",
     "refused",
 ]
 
-RUNNERS: dict[str, tuple[str | None, Evidence]] = {
+RUNNERS: dict[str, tuple[str, Evidence]] = {
     "llvm": ("cpu", "run on the host"),
     "ptx": ("emulated-ptx", "run in a model"),
     "cuda": ("emulated-cuda", "run in a model"),
-    "hip": (None, "only compiled"),
+    "hip": ("emulated-hip", "run in a model"),
     "opencl": ("opencl", "run on a driver"),
     "glsl": ("vulkan", "run on a driver"),
     "wgsl": ("emulated-wgsl", "run on a driver"),
@@ -36,7 +35,6 @@ RUNNERS: dict[str, tuple[str | None, Evidence]] = {
 }
 """For each target, the device that runs its code with no GPU, and what that is evidence of."""
 
-_AMD_CHIP = "gfx1100"
 _UNDEFINED = "vulkan"  # the one API that does not reject what a device lacks, and may crash on it
 
 
@@ -94,9 +92,7 @@ def on_target(row: Row, target: str, run: Callable[[Row, str], Cell] = on_device
     if need and not answer.is_available:
         cell = _provoked(row, need, answer, write)
         return cell if cell.finding or need == "exact floats" else _still_lacking(cell, row, target)
-    runner, evidence = RUNNERS[target]
-    if runner is None:
-        return _shown(Cell(row.name, answer, evidence), lambda: _compile_for_amd(write()))
+    runner = RUNNERS[target][0]
     cell = _shown(Cell(row.name, answer, "only emitted"), lambda: write() and "")
     if cell.finding or (absent := _absence(runner)):
         return cell if cell.finding else replace(cell, detail=absent)
@@ -128,12 +124,6 @@ def _shown(cell: Cell, difference: Callable[[], str]) -> Cell:
         if isinstance(error, toolchain.MissingTool) or getattr(error, "kind", "") == "tool":
             return replace(cell, evidence="only emitted", detail=wrong)
     return replace(cell, detail=wrong, finding="false available") if wrong else cell
-
-
-def _compile_for_amd(text: str) -> str:
-    from surak.drivers.hip import hiprtc
-
-    return "" if hiprtc.to_code_object(text, _AMD_CHIP) else "hiprtc made no code"
 
 
 def _provoked(row: Row, need: Need, answer: Answer, attempt: Callable[[], object]) -> Cell:
@@ -171,11 +161,9 @@ def _still_lacking(cell: Cell, row: Row, target: str) -> Cell:
     kernel, runner = row.kernel._annotated().kernel, RUNNERS[target][0]
     try:
         with limits.room_to_recurse():
-            text = emit.text_for(kernel, Variant.plain(kernel, (row.block, 1, 1)), target)
+            emit.text_for(kernel, Variant.plain(kernel, (row.block, 1, 1)), target)
     except Exception:
         return replace(cell, detail="unchecked, no code can be written for it")
-    if runner is None:
-        return _unchecked(cell, partial(_compile_for_amd, text))
     if absent := _absence(runner):
         return replace(cell, detail=f"not tried unchecked: {absent}")
     if runner == _UNDEFINED and not claim(row, capabilities.answers_of(runner))[1].is_available:

@@ -15,12 +15,11 @@ _MARKS = {
     "run on the host": "host",
     "run on a driver": "driver",
     "run in a model": "model",
-    "only compiled": "compiled",
     "only emitted": "not run",
 }
 _KEY = (
     "host, driver, model: available, and a witness run there agrees with the interpreter. "
-    "compiled: only compiled. no: refused, and the refusal was provoked. ?: unknown, so refused."
+    "not run: only emitted. no: refused, and the refusal was provoked. ?: unknown, so refused."
 )
 
 

@@ -101,11 +101,11 @@ def _limits(plan: Plan, tally: Tally) -> Iterator[str]:
     for name, flaws in plan.flaws.items():
         full, part, strays = (tally.compared[extent] for extent in EXTENTS)
         yield f"{name} is relaxed, with errors in {', '.join(sorted(map(_flaw, flaws)))}."
-        yield f"  {full} met none of these in any output, and were compared bit for bit."
-        yield f"  {part} were compared bit for bit, but for the outputs that met one."
-        yield f"  {strays} were steered by one, and were checked only for stray writes and crashes."
+        yield f"  Compared bit for bit, as no output met one of these: {full}."
+        yield f"  Compared so, but for the outputs that met one: {part}."
+        yield f"  Steered by one, and checked only for stray writes and crashes: {strays}."
     for feature, count in tally.refused.most_common():
-        yield f"{count} more were refused, for {feature}."
+        yield f"Refused for {feature}, and not counted above: {count}."
 
 
 def _emulations(plan: Plan) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from surak.debug import logger
 from surak.drivers.gpu import troubles
-from surak.errors import Refusal
+from surak.errors import Refusal, lacking_tool
 from surak.position import calling_line
 
 POCL = "Portable Computing Language"  # the name of its platform
@@ -54,10 +54,9 @@ def _start() -> Started:
     except ImportError as error:
         remedy = f"Run `pip install 'surak[opencl]'`. {_GET_A_DRIVER}"
         cause = f"pyopencl cannot be imported ({error})"
-        raise Refusal(cause, calling_line(), remedy, kind="tool", source="an import") from None
+        raise lacking_tool("pyopencl", cause, remedy) from None
     if not (devices := _devices(cl)):
-        cause, source = "no OpenCL driver finds a device", "OpenCL's list of platforms"
-        raise Refusal(cause, calling_line(), _GET_A_DRIVER, kind="tool", source=source)
+        raise lacking_tool("an OpenCL driver", "no OpenCL driver finds a device", _GET_A_DRIVER)
     devices.sort(key=lambda device: not device.type & cl.device_type.GPU)
     return Started(cl, tuple(devices), os.getpid())
 

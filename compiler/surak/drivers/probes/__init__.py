@@ -1,6 +1,7 @@
 """Small kernels that measure what a driver really does. They sample, and prove nothing."""
 
 import json
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Literal, TypeAlias
 
@@ -10,9 +11,16 @@ from surak.drivers.probes import floats, halves, loops
 from surak.drivers.probes.bench import Bench, Reading
 from surak.errors import Error
 
-__all__ = ["Measurement", "Reading", "Subject", "driver_of", "measure"]
+__all__ = ["Failed", "Measurement", "Reading", "Subject", "driver_of", "measure"]
 
 Subject: TypeAlias = Literal["floats", "loops"]
+
+Elsewhere: TypeAlias = Callable[[], list[Reading] | None]
+"""Takes the readings in some other way, or gives None to have them taken here."""
+
+
+class Failed(Exception):
+    """Why the probes could not run elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +47,20 @@ def driver_of(device: Device) -> str:
         return ""
 
 
-def measure(device: Device, subject: Subject, cached: Cached) -> Measurement:
+def measure(
+    device: Device, subject: Subject, cached: Cached, elsewhere: Elsewhere | None = None
+) -> Measurement:
     """Only a measurement that ran to its end is kept."""
 
     def take() -> bytes:
-        return json.dumps([astuple(r) for r in _readings(Bench(device, cached), subject)]).encode()
+        found = (elsewhere() if elsewhere else None) or _readings(Bench(device, cached), subject)
+        return json.dumps([astuple(reading) for reading in found]).encode()
 
     try:
         key = f"probes of {subject}\n{driver_of(device) or device.driver()}"
         return Measurement(tuple(Reading(*row) for row in json.loads(cached(key, take))))
+    except Failed as failure:
+        return Measurement(failure=str(failure))
     except Exception as error:  # whatever stops a probe leaves its answer unknown
         logger.debug("the probes of %s failed", subject, exc_info=True)
         cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
