@@ -11,6 +11,7 @@ import numpy as np
 
 from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
+from surak.drivers.gpu import own_llvm
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
 from surak.drivers.gpu.launch import refuse_over
@@ -30,7 +31,10 @@ def count() -> int:
 
 
 def device(name: str, index: int) -> Device:
-    return Gpu(OpenCl(name, binding.started().devices[index]))
+    found = binding.started().devices[index]
+    if found.platform.name == binding.POCL:
+        own_llvm.check("PoCL", "libpocl.")
+    return Gpu(OpenCl(name, found))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from surak.drivers.base import Cached, Device, DeviceInfo
+from surak.drivers.gpu import own_llvm
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
 from surak.drivers.gpu.mending import Mending
@@ -41,7 +42,10 @@ def count() -> int:
 def device(name: str, index: int) -> Device:
     spirv.program("glslang")
     spirv.program("spirv-val")
-    return Mending(backend(name, physical.describe(physical.handles()[index])))
+    described = physical.describe(physical.handles()[index])
+    if described.is_lavapipe:
+        own_llvm.check("lavapipe", "libvulkan_lvp")
+    return Mending(backend(name, described))
 
 
 def backend(name: str, described: physical.Physical) -> "Vulkan":

@@ -11,6 +11,7 @@ import numpy as np
 
 from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
+from surak.drivers.gpu import own_llvm
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
 from surak.drivers.gpu.mending import Mending
@@ -40,7 +41,10 @@ def count() -> int:
 
 
 def device(name: str, index: int) -> Device:
-    return Mending(Adapter(name, started().adapters[index]))
+    adapter = started().adapters[index]
+    if "llvmpipe" in adapter.info["device"]:
+        own_llvm.check("lavapipe", "libvulkan_lvp")
+    return Mending(Adapter(name, adapter))
 
 
 @dataclass(frozen=True)
