@@ -267,10 +267,11 @@ def test_a_terminal_that_takes_ascii_alone(surak):
     assert done.returncode == 0 and b"Traceback" not in done.stderr, done.stderr[-300:]
 
 
-def test_a_reader_that_has_left():
+def test_a_reader_that_has_left(load):
+    file = load("@sk.kernel\ndef k(x: Array[i32]):\n    x[0] = 1").__file__
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as closed:
-        command = [sys.executable, "-m", "surak", "devices"]
+        command = [sys.executable, "-m", "surak", "emit", f"{file}:k"]
         done = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")

@@ -330,8 +330,8 @@ def test_the_device_is_chosen_at_each_launch(monkeypatch):
     ("name", "error"),
     [
         *((n, sk.LaunchError) for n in ("gpu", "cpu:9", "cpu:x", "cpu:-1", "cpu:0:0", ":0", 7)),
-        *((n, sk.Refusal) for n in ("cuda:999", "cuda-c:999", "hip:999", "opencl", "vulkan")),
-        *((n, sk.Refusal) for n in ("webgpu", "metal")),
+        *((n, sk.Refusal) for n in ("cuda:999", "cuda-c:999", "hip:999", "opencl:999")),
+        *((n, sk.Refusal) for n in ("vulkan:999", "webgpu:999", "metal:999")),
     ],
 )
 def test_a_device_that_is_not_there(monkeypatch, name, error):
@@ -371,7 +371,6 @@ def test_emitted_llvm_is_valid(block):
 @pytest.mark.parametrize(
     ("args", "error"),
     [
-        *(((t,), sk.Refusal) for t in ("ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")),
         *(((t,), sk.LaunchError) for t in ("", "cpu", None, ["ir"])),
         *((("llvm", block), sk.LaunchError) for block in (0, 1025, 2.0, None)),
     ],
