@@ -214,6 +214,7 @@ def test_threads_launch_one_kernel_at_once():
         sys.setswitchinterval(interval)
 
 
+WITH_LAVAPIPE = pytest.mark.campaign, pytest.mark.needs("vulkan")
 PROCESS = """
     import os, sys
     import numpy as np
@@ -243,10 +244,9 @@ PROCESS = """
     "order",
     [
         "opencl cpu",
-        *(
-            pytest.param(order, marks=pytest.mark.campaign)
-            for order in ("cpu opencl", "vulkan opencl cpu", "cpu opencl vulkan")
-        ),
+        pytest.param("cpu opencl", marks=pytest.mark.campaign),
+        pytest.param("vulkan opencl cpu", marks=WITH_LAVAPIPE),
+        pytest.param("cpu opencl vulkan", marks=WITH_LAVAPIPE),
     ],
 )
 def test_a_process_shares_llvm_forks_and_ends_quietly_with_nothing_in_its_home(tmp_path, order):
