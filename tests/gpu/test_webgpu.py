@@ -103,6 +103,30 @@ def test_a_long_loop_gives_the_right_answer_or_is_refused(trips):
         assert made.tolist() == [trips, trips]
 
 
+@sk.kernel(verify="off")
+def in_rounds(rounds: Array[i32], out: Array[i32]) -> None:
+    for _ in range(rounds[0]):
+        out[sk.thread_idx.x] += 1
+        sk.barrier()
+
+
+def test_a_block_that_does_not_fill_its_vector_leaves_a_loop_by_a_vote():
+    in_rounds[1, 5](np.array([3], np.int32), out := np.zeros(5, np.int32), device="webgpu")
+    assert out.tolist() == [3] * 5
+
+
+@sk.kernel(verify="off")
+def widened(x: Array[i32], out: Array[i32]) -> None:
+    i = sk.global_idx.x
+    out[i] = i32(i64(x[i]) < 1) + 2 * i32(i64(x[i]) <= -1)
+
+
+def test_a_widened_word_is_compared_rightly():
+    x, out = np.array([-1, 0, 1], np.int32), np.zeros(3, np.int32)
+    widened.over(3)(x, out, device="webgpu")
+    assert out.tolist() == [3, 1, 0]
+
+
 @sk.kernel
 def numbered(out: Array[i32]) -> None:
     out[sk.global_idx.x] = sk.block_idx.x

@@ -70,7 +70,7 @@ SPELLINGS = {
     "select": "select({2}, {1}, {0})",
     "clz": "{T}(countLeadingZeros(u32({0})))",
     "popcount": "{T}(countOneBits(u32({0})))",
-    **dict.fromkeys(("cast", "widen"), "{T}({0})"),
+    "cast": "{T}({0})",
     "to_int": "({T}({0}) + {T}(sk_zero))",  # or a cast back would be taken for `trunc`
     **{
         f"cast.{source}.{result}": _wrapped(result)
@@ -78,9 +78,15 @@ SPELLINGS = {
         for result in (I8, U8, I16, U16)
         if not result.holds(source)
     },
-    # wgpu extends a value by the sign of the result's type, so the two must agree.
-    **{f"cast.{source}.u64": "u64(i64({0}))" for source in (I8, I16, I32)},
+    # wgpu extends a value by the sign of the result's type, so the two must agree. Mesa 22.3 is
+    # wrong when it sees a sign-extended word compared with a constant.
+    **{
+        f"cast.{source}.{result}": "{T}(i64({0}) + i64(sk_zero))"
+        for source in (I8, I16, I32)
+        for result in (I64, U64)
+    },
     "cast.u32.i64": "i64(u64({0}))",
+    "widen": "{T}(u64(u32({0})))",
     "bitcast": "bitcast<{T}>({0})",
     "bitcast.i16.f16": _wrapped(U16),
     "bitcast.f16.i16": _wrapped(I16),

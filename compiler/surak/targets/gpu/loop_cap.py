@@ -16,13 +16,14 @@ from pathlib import Path
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.build import const, op
+from surak.ir.build import cast, const, op
 from surak.ir.types import I32, U32
 from surak.position import Pos
 from surak.targets.gpu.parameters import Parameters
 
 _LIBRARY = Path(__file__).parents[2] / "mathlib"
 _HEAD = (const(0, I32),)
+_MOST_LANES = 16
 _TRIPS = 3  # Mesa counts a trip ahead, so a loop that is cut short may seem to have made two
 
 
@@ -36,12 +37,13 @@ def watch_loops(
     parameters: Parameters,
     routines: Mapping[ir.Function, ir.Function],
     faults: tuple[ir.Message, ...],
+    block: ir.Dims | None,
 ) -> tuple[ir.Body, tuple[ir.Message, ...]]:
     """The last pass, since others make loops. It gives the fault log's messages, with its own."""
     watcher = _Watcher(parameters, routines, faults)
     if not watcher.has_loops(body):
         return body, faults
-    return watcher.kernel(body), tuple(watcher.messages)
+    return watcher.kernel(body, block), tuple(watcher.messages)
 
 
 class _Watcher:
@@ -62,16 +64,24 @@ class _Watcher:
     def has_loops(self, body: ir.Body) -> bool:
         return any(map(self._is_loop, walk.statements(body)))
 
-    def kernel(self, body: ir.Body) -> ir.Body:
+    def kernel(self, body: ir.Body, block: ir.Dims | None) -> ir.Body:
         """No compiler can tell that the top bit of a message's number is clear."""
         body, doubt = self._body(body, None)
+        body += self._canary(doubt)
         pos, word = self._pos, ir.Var("word", U32, self._pos)
         return (
             ir.Load(word, self._log(), _HEAD, pos),
             ir.Assign(self._goal, op("add", op("shr_in", word, 31), _TRIPS), pos),
             *(ir.Assign(count, const(0, U32), pos) for count in self._counts),
-            ir.Block(self._stop, body + self._canary(doubt), pos),
+            ir.Block(self._stop, self._in_threads(body, block), pos),
         )
+
+    def _in_threads(self, body: ir.Body, block: ir.Dims | None) -> ir.Body:
+        """Spare lanes at the end of a row run loops too. They load zeros, so may never leave."""
+        if block is None or block[0] % _MOST_LANES == 0:
+            return body
+        lane = op("add", cast(ir.Id("thread_idx", 0, I32), U32), self._goal)
+        return (ir.If(op("lt", lane, block[0] + _TRIPS), body, (), self._pos),)
 
     def _is_loop(self, stmt: ir.Stmt) -> bool:
         if not isinstance(stmt, ir.Call):

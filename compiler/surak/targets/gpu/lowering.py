@@ -68,7 +68,7 @@ def _for_hardware(
     body = _by_instructions((*parameters.opening, *body), parameters, traits)
     functions, messages = _functions(body, traits, {}), faults.messages
     if traits.may_cap_loops and not variant.trusts_loops:
-        body, messages = watch_loops(body, parameters, functions, messages)
+        body, messages = watch_loops(body, parameters, functions, messages, threads.hardware)
 
     used = dict.fromkeys(access.array for access in accesses.accesses(body))
     placed = memory.place(used, parameters, traits, votes_room(body, traits))
@@ -148,7 +148,14 @@ def _check_parameters(kernel: ir.Kernel, traits: Traits) -> None:
         remedy = "Pass a large record or tuple as an array of one element."
     if wanted > most:
         cause = f"{kernel.name} needs {wanted} {what}, and {traits.name} takes {most}"
-        raise Refusal(cause, kernel.pos, remedy, feature=what, kind="device", source=f"the limits of {traits.name}")
+        raise Refusal(
+            cause,
+            kernel.pos,
+            remedy,
+            feature=what,
+            kind="device",
+            source=f"the limits of {traits.name}",
+        )
 
 
 def _parameter_bytes(kernel: ir.Kernel) -> int:
