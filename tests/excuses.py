@@ -12,6 +12,7 @@ from surak.runtime import capabilities
 @contextlib.contextmanager
 def allowed(item):
     device = getattr(item, "funcargs", {}).get("device")
+    capabilities._warned.clear()  # so that it shows whether this test gave the device any floats
     try:
         yield
     except sk.Refusal as refusal:
@@ -22,7 +23,7 @@ def allowed(item):
         raise
     except (AssertionError, sk.Mismatch):
         marker = item.get_closest_marker("ieee")
-        if marker and (name := _may_lack(device)):
+        if marker and (name := _may_lack(device)) in capabilities._warned:
             measured = capabilities.measured(name, "floats").flaws
             if flaws := [x.subject for x in measured if x.flaw in marker.args or not marker.args]:
                 pytest.xfail(f"it demands IEEE bits, and {name} has errors in {', '.join(flaws)}")

@@ -146,6 +146,7 @@ def random_pairs(t, count):
 
 
 @pytest.mark.parametrize("t", breadth.part(TYPES, "i64", "u8", "f32", "bool"))
+@pytest.mark.ieee
 def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
     a, s = Name(t, "a"), Name(t, "s")
     rows = [binary(name, *both) for name in binary_names(t) for both in ((a, s), (s, a))]
@@ -155,6 +156,7 @@ def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(TYPES, "i8", "u32", "f64", "bool"))
+@pytest.mark.ieee
 def test_binary_operations_on_scalars(device, load, t):
     r, s = Name(t, "r"), Name(t, "s")
     table = Table(load, [binary(name, r, s) for name in binary_names(t)], uniform=(r, s))
@@ -175,6 +177,7 @@ def special_literals(name, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(NUMBERS, "i32", "u64", "f32"))
+@pytest.mark.ieee
 def test_binary_operations_with_a_literal_on_the_right(device, load, t):
     a = Name(t, "a")
     rows = [binary(n, a, literal(t, x)) for n in binary_names(t) for x in special_literals(n, t)]
@@ -182,6 +185,7 @@ def test_binary_operations_with_a_literal_on_the_right(device, load, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(NUMBERS, "i16", "u32", "f64"))
+@pytest.mark.ieee
 def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     b = Name(t, "b")
     values = (0.0, -0.0, 1.0, math.nan) if t in FLOATS else (0, 1, -1, SCALARS[t].lowest or 100)
@@ -190,6 +194,7 @@ def test_binary_operations_with_a_literal_on_the_left(device, load, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(NUMBERS, "i64", "u16", "f32"))
+@pytest.mark.ieee
 def test_operations_on_literals_alone(device, load, t):
     rng = random.Random(0)
     rows = [
@@ -202,12 +207,14 @@ def test_operations_on_literals_alone(device, load, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(TYPES, "i32", "u64", "f32", "bool"))
+@pytest.mark.ieee
 def test_unary_operations_and_casts_on_elements(device, load, t):
     a = Name(t, "a")
     Table(load, of_one_operand(a), varying=(a,)).check(singles(boundaries(t)))
 
 
 @pytest.mark.parametrize("t", breadth.part(TYPES, "i8", "u32", "f64", "bool"))
+@pytest.mark.ieee
 def test_unary_operations_and_casts_on_scalars(device, load, t):
     s = Name(t, "s")
     table = Table(load, of_one_operand(s), uniform=(s,))
@@ -231,6 +238,7 @@ def test_a_float_to_the_powers_zero_and_one(device, load, t):
 
 
 @pytest.mark.parametrize("t", FLOATS)
+@pytest.mark.ieee
 def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
     a, b, c = (Name(t, name) for name in "abc")
     rows = [operation("fma", a, b, c), operation("+", operation("*", a, b), c)]
@@ -244,6 +252,7 @@ def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
 
 
 @pytest.mark.parametrize("t", breadth.part(TYPES, "i16", "u32", "f32"))
+@pytest.mark.ieee
 def test_mixed_types_meet_in_the_least_that_holds_both(device, load, t):
     a = Name(t, "a")
     others = [Name(u, f"b_{u}") for u in TYPES if u != t and common(t, u)]
@@ -364,6 +373,7 @@ def after_atomic(name, t, old, value):
 
 
 @pytest.mark.parametrize("t", breadth.part(ATOMICS, "u32", "i64", "f64"))
+@pytest.mark.ieee
 def test_atomics_on_separate_shared_elements(device, load, t):
     starts, values = zip(*pairs(t), strict=True)
     side = len(edges(t))

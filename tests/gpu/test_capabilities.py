@@ -265,11 +265,13 @@ def test_check_on_a_relaxed_device(machine, measuring):
         sk.check(fresh(third), 1, 64, x, device="unmeasured")
 
 
-def outcome(device, error, *marker):
+def outcome(device, error, *marker, floats=True):
     item = types.SimpleNamespace(
         funcargs={"device": device}, get_closest_marker=lambda _: next(iter(marker), None)
     )
     with pytest.raises(BaseException) as caught, excuses.allowed(item):
+        if floats and marker:
+            fresh(third).over(1)(np.ones(1, np.float32), device=device)
         raise error
     return "fails" if caught.value is error else caught.typename
 
@@ -282,6 +284,7 @@ def test_what_a_test_forgives_a_device(machine, measuring):
     limit, ieee, wrong = refusal("bytes of shared memory"), pytest.mark.ieee, AssertionError()
     assert outcome("poor", refusal("f64")) == outcome("poor", limit) == "Skipped"
     assert outcome("loose", wrong, ieee) == outcome("loose", wrong, ieee("division")) == "XFailed"
+    assert outcome("loose", wrong, ieee, floats=False) == "fails"
     for unforgiven in (
         ("rich", refusal("f64")),
         ("poor", refusal("device fences")),
