@@ -1,10 +1,11 @@
 """Reading an AMD code object: its kernels' instructions, and how each treats subnormals."""
 
 import ctypes
+import json
 import struct
+import subprocess
+import sys
 from ctypes import CFUNCTYPE, byref, c_char_p, c_uint64, c_void_p
-
-from surak.drivers.hip import rocm
 
 _SYMBOL_TABLE, _FUNCTION = 2, 2
 _MODES_OFFSET = 48  # of COMPUTE_PGM_RSRC1, in a kernel's descriptor
@@ -33,15 +34,27 @@ def float_modes(code, entry):
 
 def opcodes(code, chip):
     """Those of each function, by its name. A `v_dual` instruction gives both of its own."""
+    from surak.drivers.hip import rocm
+
+    # In another process, since AMD's Clang may clash with that of an OpenCL driver.
+    command = [sys.executable, "-I", "-S", __file__, rocm.compiler_files()[1], chip]
+    return json.loads(subprocess.run(command, input=code, capture_output=True, check=True).stdout)
+
+
+def _opcodes(code, manager, chip):
     functions = {n: data for n, (kind, data) in _symbols(code).items() if kind == _FUNCTION}
     return {
-        name: [half.split()[0] for line in _disassemble(data, chip) for half in line.split("::")]
+        name: [
+            half.split()[0]
+            for line in _disassemble(data, manager, chip)
+            for half in line.split("::")
+        ]
         for name, data in functions.items()
     }
 
 
-def _disassemble(data, chip):
-    manager, lines = rocm.library("amd_comgr", 3, 2), []
+def _disassemble(data, manager, chip):
+    lines = []
 
     @CFUNCTYPE(c_uint64, c_uint64, c_void_p, c_uint64, c_void_p)
     def read(address, into, size, _):
@@ -63,3 +76,7 @@ def _disassemble(data, chip):
     finally:
         manager.amd_comgr_destroy_disassembly_info(info)
     return lines
+
+
+if __name__ == "__main__":
+    print(json.dumps(_opcodes(sys.stdin.buffer.read(), ctypes.CDLL(sys.argv[1]), sys.argv[2])))

@@ -18,7 +18,8 @@ from fake_kernels import fresh, scaled
 
 import surak as sk
 from surak.drivers import families
-from surak.drivers.hip import hiprtc, rocm, runtime
+from surak.drivers.gpu import own_llvm
+from surak.drivers.hip import hiprtc, hiprtc_process, rocm, runtime
 from surak_conformance import toolchain
 
 pytestmark = pytest.mark.needs("hiprtc")
@@ -33,9 +34,11 @@ def forget():
 def fake(monkeypatch):
     fake, real = fake_hip.Runtime(), rocm.library
 
-    def library(name, *versions):
-        return fake.library() if name == "amdhip64" else real(name, *versions)
+    def library(name):
+        return fake.library() if name == "amdhip64" else real(name)
 
+    monkeypatch.setattr(runtime, "KERNEL_DRIVERS", [os.devnull])
+    monkeypatch.setattr(own_llvm, "check_before_rocm", lambda folder: None)
     monkeypatch.setattr(rocm, "library", library)
     fake_machine.with_only(monkeypatch, "hip")
     forget()
@@ -130,15 +133,37 @@ def python(script, **settings):
     return done.stdout
 
 
-def test_the_real_runtime_has_each_call_and_finds_no_gpu():
+def with_the_real_runtime(*statements):
     """conda-forge's runtime needs the C++ library beside it, and NumPy would load the system's."""
-    beside = Path(rocm._installation()[0], "libstdc++.so.6")
-    output = python(
-        "from surak.drivers import families\nprint(families.members('hip'))",
+    beside = rocm.folder() / "libstdc++.so.6"
+    opening = ["from surak.drivers.families import members"]
+    return python(
+        "\n".join([*opening, "from surak.drivers.hip import hiprtc, runtime", *statements]),
         LD_PRELOAD=str(beside) if beside.exists() else "",
         ROCR_VISIBLE_DEVICES="-1",
     )
+
+
+AS_IF_ON_A_GPU = f"runtime.KERNEL_DRIVERS = [{os.devnull!r}]"
+HIP, OPENCL = "print(members('hip'))", "print(members('opencl'))"
+
+
+def test_the_real_runtime_has_each_call_and_finds_no_gpu():
+    output = with_the_real_runtime(AS_IF_ON_A_GPU, HIP)
     assert "the driver finds no GPU (hipInit: hipErrorNoDevice)" in output
+
+
+@pytest.mark.needs("opencl")
+def test_compiling_for_amd_and_looking_for_its_gpus_leave_opencl_working():
+    compiles = "hiprtc.to_code_object('int k;', 'gfx90a')"
+    output = with_the_real_runtime("runtime.KERNEL_DRIVERS = []", compiles, HIP, OPENCL, compiles)
+    assert "Absence" not in output.splitlines()[1]
+
+
+@pytest.mark.needs("opencl")
+@pytest.mark.parametrize("order", [(HIP, OPENCL), (OPENCL, HIP)])
+def test_drivers_whose_clangs_clash_do_not_end_the_process(order):
+    assert len(with_the_real_runtime(AS_IF_ON_A_GPU, *order).splitlines()) == 2
 
 
 def test_a_rocm_that_is_broken_or_too_old(monkeypatch, tmp_path):
@@ -194,7 +219,10 @@ def test_the_bindings_against_the_headers(tmp_path):
         pytest.skip("needs HIP's headers: name their installation in HIP_PATH")
     signatures, source = dict(runtime.SIGNATURES), _PROBE
     if (include / "hip/hiprtc.h").exists():
-        signatures, source = signatures | hiprtc.SIGNATURES, f"{source}#include <hip/hiprtc.h>\n"
+        signatures, source = (
+            signatures | hiprtc_process.SIGNATURES,
+            f"{source}#include <hip/hiprtc.h>\n",
+        )
     facts = [f"takes<{', '.join(map(_abi_class, p))}>({name})" for name, p in signatures.items()]
     facts += [
         f"offsetof(hipDeviceProp_tR0600, {m}) == {at}" for m, at in fake_hip.PROPERTIES.items()

@@ -36,18 +36,27 @@ def _installation() -> tuple[str, int]:
     raise lacking_tool("ROCm", problem, INSTALL)
 
 
-def library(name: str, *versions: int) -> ctypes.CDLL:
-    """A library from beside hiprtc, and of the same version unless some are given."""
+def compiler_files() -> tuple[str, str]:
+    """hiprtc's, and that of the code object manager, which holds the Clang that it calls."""
+    managers = sorted(folder().glob("libamd_comgr.so.*"))
+    return str(_hiprtc_file()), str(managers[-1]) if managers else "libamd_comgr.so"
+
+
+def library(name: str) -> ctypes.CDLL:
+    """A library from beside hiprtc, and of the same version."""
     folder, major = _installation()
-    for version in versions or (major,):
-        try:
-            return ctypes.CDLL(os.path.join(folder, f"lib{name}.so.{version}"))
-        except OSError as error:
-            problem = f"a part of ROCm cannot be loaded: {error}"
+    try:
+        return ctypes.CDLL(os.path.join(folder, f"lib{name}.so.{major}"))
+    except OSError as error:
+        problem = f"a part of ROCm cannot be loaded: {error}"
     if "libstdc++" in problem:  # NumPy has loaded the system's, which is older than conda's
         remedy = f"Start Python with LD_PRELOAD={os.path.join(folder, 'libstdc++.so.6')}."
         raise lacking_tool("ROCm", problem, remedy)
     raise lacking_tool("ROCm", problem, INSTALL)
+
+
+def folder() -> Path:
+    return _hiprtc_file().parent
 
 
 class _Symbol(ctypes.Structure):
@@ -56,9 +65,13 @@ class _Symbol(ctypes.Structure):
     _fields_ = (("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3))
 
 
-def version() -> tuple[int, ...]:
-    """As much as the name of hiprtc's file tells: `hiprtcVersion` does not follow releases."""
+def _hiprtc_file() -> Path:
     symbol = _Symbol()
     ctypes.CDLL(None).dladdr(library("hiprtc").hiprtcVersion, ctypes.byref(symbol))
-    numbers = re.search(r"\.so\.(\d+(\.\d+)*)", Path(os.fsdecode(symbol.file)).resolve().name)
+    return Path(os.fsdecode(symbol.file)).resolve()
+
+
+def version() -> tuple[int, ...]:
+    """As much as the name of hiprtc's file tells: `hiprtcVersion` does not follow releases."""
+    numbers = re.search(r"\.so\.(\d+(\.\d+)*)", _hiprtc_file().name)
     return tuple(map(int, numbers[1].split("."))) if numbers else (_installation()[1],)

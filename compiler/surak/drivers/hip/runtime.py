@@ -10,7 +10,7 @@ import os
 from ctypes import POINTER, c_char, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
-from surak.drivers.gpu import troubles
+from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.hip import rocm
 
 FUNCTION_MAX_THREADS = 0
@@ -54,12 +54,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "hipModuleLaunchKernel": (c_void_p, *[c_uint] * 7, c_void_p, c_void_p, POINTER(c_void_p)),
     "hipStreamSynchronize": (c_void_p,),
 }
+KERNEL_DRIVERS = "/dev/kfd", "/dev/dxg"  # on Linux, and under Windows
 
 
 class Runtime:
     """A started runtime. Raises `Refusal` if there can be none."""
 
     def __init__(self) -> None:
+        own_llvm.check_before_rocm(rocm.folder())
         self._library = rocm.library("amdhip64")
         for name, parameters in SIGNATURES.items():
             getattr(self._library, name).argtypes = parameters
@@ -92,4 +94,8 @@ def started() -> Runtime:
 
 
 def count() -> int:
+    """The runtime is large and may keep other drivers out, so it is loaded only for a GPU."""
+    rocm.version()
+    if not any(map(os.path.exists, KERNEL_DRIVERS)):
+        return 0
     return int(started().get("hipGetDeviceCount"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from surak.debug import logger
-from surak.drivers.gpu import troubles
+from surak.drivers.gpu import own_llvm, troubles
 from surak.errors import Refusal, lacking_tool
 from surak.position import calling_line
 
@@ -63,6 +63,7 @@ def _start() -> Started:
 
 def _devices(cl: Any) -> list[Any]:
     """Having no platform is an error to OpenCL, and one broken platform must not hide the rest."""
+    own_llvm.check_before_opencl()
     found = []
     with _ignoring(cl):
         for platform in cl.get_platforms():
