@@ -77,11 +77,15 @@ class _Watcher:
         )
 
     def _in_threads(self, body: ir.Body, block: ir.Dims | None) -> ir.Body:
-        """Spare lanes at the end of a row run loops too. They load zeros, so may never leave."""
+        """Spare lanes at the end of a row run loops too. They load zeros, so may never leave.
+
+        They lie past the block along x, or along z if the whole block is launched as one row.
+        """
         if block is None or block[0] % _MOST_LANES == 0:
             return body
-        lane = op("add", cast(ir.Id("thread_idx", 0, I32), U32), self._goal)
-        return (ir.If(op("lt", lane, block[0] + _TRIPS), body, (), self._pos),)
+        x, z = (op("add", cast(ir.Id("thread_idx", k, I32), U32), self._goal) for k in (0, 2))
+        is_thread = op("and", op("lt", x, block[0] + _TRIPS), op("lt", z, block[2] + _TRIPS))
+        return (ir.If(is_thread, body, (), self._pos),)
 
     def _is_loop(self, stmt: ir.Stmt) -> bool:
         if not isinstance(stmt, ir.Call):
