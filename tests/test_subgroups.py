@@ -571,6 +571,8 @@ def test_a_subgroup_barrier_orders_only_its_subgroup(load):
 
 @pytest.mark.parametrize("name", ["i8", "i32", "i64"])
 def test_a_trapping_sum_faults_exactly_when_its_total_does_not_fit(load, device, name):
+    if registry.device(device).info().subgroup_size < 3:
+        pytest.skip("the sum needs three lanes")
     kernel = load(f"""
         @sk.kernel(overflow="trap")
         def k(a: Array[{name}]):

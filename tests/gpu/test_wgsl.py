@@ -268,18 +268,21 @@ def test_a_long_chain_of_branches_is_flattened(load):
         assert x[1] == wanted
 
 
-def nested(load, depth):
-    opening = [" " * (k + 1) + f"if x[0] > {k}:" for k in range(depth)]
-    closing = [" " * (k + 2) + "x[0] += 1" for k in reversed(range(depth))]
-    head = ["@sk.kernel(verify='off')", "def k(x: Array[i32]):", " assert len(x) == 1"]
-    return load("\n".join([*head, *opening, *closing])).k
+def nested(load, depth, heading):
+    """A helper for each level, since Python limits how deeply loops nest."""
+    helper = "@sk.func\ndef f{0}(x):\n    {1}:\n        f{2}(x)\n        x[0] += 1\n"
+    helpers = "".join(helper.format(k, heading.format(k), k + 1) for k in range(depth))
+    ending = f"@sk.func\ndef f{depth}(x):\n    x[0] += 1\n"
+    kernel = "@sk.kernel(verify='off')\ndef k(x: Array[i32]):\n    assert len(x) == 1\n    f0(x)"
+    return load(helpers + ending + kernel).k
 
 
 @in_chromium
-def test_nesting_compiles_up_to_the_limit_and_is_refused_beyond(load):
-    backend.check(nested(load, WGSL.traits.deepest - 1).emit("wgsl"))
-    with pytest.raises(sk.Refusal, match="nests branches and loops") as caught:
-        nested(load, WGSL.traits.deepest + 1).emit("wgsl")
+def test_only_loops_can_nest_too_deeply(load):
+    backend.check(nested(load, 45, "if x[0] > {}").emit("wgsl"))
+    backend.check(nested(load, WGSL.traits.deepest - 2, "while x[0] < {}").emit("wgsl"))
+    with pytest.raises(sk.Refusal, match="more loops within one another") as caught:
+        nested(load, WGSL.traits.deepest + 1, "while x[0] < {}").emit("wgsl")
     assert caught.value.kind == "language"
 
 

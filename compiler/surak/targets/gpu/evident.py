@@ -14,13 +14,14 @@ from surak.ir import walk
 from surak.ir.types import BOOL
 from surak.targets.gpu.form import Traits
 from surak.targets.gpu.memory import ALIGNMENT
+from surak.targets.gpu.nesting import without_single_trips
 from surak.targets.gpu.poison import mattering
 
 
 def evident_barriers(body: ir.Body) -> ir.Body:
     if not walk.find(body, ir.Barrier):
         return body
-    body = walk.map_body(body, _plainly_once)
+    body = without_single_trips(body)  # WGSL takes every loop to repeat
     matters = mattering(body, (ir.Barrier,))
     sight = _Sight(body, matters)
 
@@ -40,13 +41,6 @@ def evident_barriers(body: ir.Body) -> ir.Body:
         return tuple(out)
 
     return rewritten(body)
-
-
-def _plainly_once(stmt: ir.Stmt) -> ir.Body:
-    """WGSL takes every loop to repeat, even one that cannot."""
-    if isinstance(stmt, ir.Loop) and not walk.falls_through(stmt.body):
-        return (ir.Block(stmt.label, stmt.body, stmt.pos),)
-    return (stmt,)
 
 
 def votes_room(body: ir.Body, traits: Traits) -> int:
