@@ -5,11 +5,13 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
 import vulkan_devices as devices
 
+import breadth
 import surak as sk
 from surak import Array, f32, f64, i32, u8
 from surak.drivers.vulkan import spirv
@@ -178,14 +180,13 @@ else:
 @pytest.mark.needs("opencl")
 @pytest.mark.parametrize(
     "order",
-    [
-        ("cpu", "opencl", "vulkan"),
-        pytest.param(("vulkan", "opencl", "cpu"), marks=pytest.mark.campaign),
-    ],
+    breadth.part(
+        [("cpu", "vulkan"), *permutations(["cpu", "opencl", "vulkan"])], ("cpu", "vulkan")
+    ),
     ids=" ".join,
 )
 def test_it_shares_a_process_with_other_llvms_and_survives_a_fork(tmp_path, order):
-    assert devices.printed_by(TOGETHER.format(order=order), tmp_path) == "3\nTrue\n"
+    assert devices.printed_by(TOGETHER.format(order=order), tmp_path) == f"{len(order)}\nTrue\n"
 
 
 @pytest.mark.needs("opencl")
