@@ -65,6 +65,9 @@ class Launch:
         self._shared_bytes = int(self._scalars[lowered.shared_bytes])
         refuse_over(backend, kernel, "shared_bytes", self._shared_bytes)
         self._arrays: dict[Source, Any] = dict(zip(kernel.params, args, strict=True))
+        for alias, first in self._aliases.items():  # only the later view may be writeable
+            if self._arrays[alias].flags.writeable:
+                self._arrays[first] = self._arrays[alias]
         if lowered.faults:
             self._arrays["faults"] = reading.fault_log(lowered)
         if lowered.prints:

@@ -2,6 +2,8 @@
 
 from surak.ir.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64
 
+DEEPEST_FOR_CLANG = 248  # it takes 256 braces within one another, and writing adds a few
+
 TYPES = {
     BOOL: "bool",
     I8: "signed char",

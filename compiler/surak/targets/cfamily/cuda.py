@@ -97,6 +97,7 @@ CUDA = Cuda(
         atomics=atomics.USUAL | {("inc", U32), ("dec", U32)},
         votes_at_barriers=True,
         shuffles_by_offset=True,
+        deletes_idle_loops=True,
     ),
     types={**common.TYPES, F16: "unsigned short"},
     spellings=_SPELLINGS,

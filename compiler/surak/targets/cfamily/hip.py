@@ -129,8 +129,14 @@ class Hip(WithPointers):
     def opening(self, scope: Scope) -> list[str]:
         return [
             "// Compile it without -ffast-math or -ffp-contract=fast.",
+            "// A variant's cases share bytes, so it needs -fno-strict-aliasing.",
             "#pragma clang fp contract(off)",
         ]
 
 
-HIP = Hip(Traits("hip", atomics.USUAL), {**common.TYPES, F16: "_Float16"}, _SPELLINGS, _SUPPORT)
+HIP = Hip(
+    traits=Traits("hip", atomics.USUAL, deepest=common.DEEPEST_FOR_CLANG, deletes_idle_loops=True),
+    types={**common.TYPES, F16: "_Float16"},
+    spellings=_SPELLINGS,
+    support=_SUPPORT,
+)

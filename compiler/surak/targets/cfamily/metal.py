@@ -36,6 +36,7 @@ _RELAXED = "memory_order_relaxed"
 _ALL_MEMORY = "mem_flags::mem_device | mem_flags::mem_threadgroup"
 _CELL = "({S}atomic_{T}*)&{0}"
 _BITS = "({S}atomic_uint*)&{0}"
+_SIDE_EFFECT = "{{ volatile bool sk_alive; sk_alive = true; }}"
 
 _SPELLINGS = {
     **common.SPELLINGS,
@@ -129,6 +130,11 @@ def threadgroup_bytes(lowered: Lowered) -> int:
     return int(lowered.shared_bytes.value)
 
 
+def _fences(lowered: Lowered) -> list[ir.Fence]:
+    """The author's own. Those of `gpu.progress` order nothing, and so need no Metal 3.2."""
+    return walk.find(lowered.original.body, ir.Fence)
+
+
 def uses_simd_groups(lowered: Lowered) -> bool:
     return bool(walk.find(lowered.kernel.body, ir.Subgroup))
 
@@ -149,12 +155,13 @@ class Metal(WithPointers):
     }
 
     def suited(self, lowered: Lowered) -> "Metal":
-        fences = walk.find(lowered.kernel.body, ir.Fence)
+        if not (fences := _fences(lowered)):
+            return replace(self, spellings={**self.spellings, "fence.block": _SIDE_EFFECT})
         return replace(self, is_coherent=any(fence.scope == "device" for fence in fences))
 
     def opening(self, scope: Scope) -> list[str]:
         lowered = scope.lowered
-        version = "3.2" if walk.find(lowered.kernel.body, ir.Fence) else "2.3"
+        version = "3.2" if _fences(lowered) else "2.3"
         notes = [f"Compile it as Metal {version} or later, with fast math off."]
         if size := threadgroup_bytes(lowered):
             notes.append(f"Set the length of threadgroup memory 0 to {size} bytes.")
@@ -223,6 +230,8 @@ METAL = Metal(
         ),
         most_buffers=31,
         has_dynamic_shared=False,
+        deepest=common.DEEPEST_FOR_CLANG,
+        deletes_idle_loops=True,
     ),
     types=_TYPES,
     spellings=_SPELLINGS,

@@ -188,6 +188,8 @@ OPENCL = OpenCl(
         parameter_bytes=1024 - POOL_ARGUMENT_BYTES,  # the least that a device may take
         takes_block_at_launch=False,
         has_long_grids=False,
+        deepest=common.DEEPEST_FOR_CLANG,
+        deletes_idle_loops=True,
     ),
     types=_TYPES,
     spellings=_SPELLINGS,

@@ -58,6 +58,7 @@ class Traits:
     loops_over_threads: bool = False  # between barriers, so that it needs `rounds`
     deepest: int | None = None  # branches, loops and blocks within one another
     may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
+    deletes_idle_loops: bool = False  # so that it needs `progress`
     is_only_assembled: bool = False  # so that it needs `tuning`
 
 

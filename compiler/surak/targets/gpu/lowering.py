@@ -25,6 +25,7 @@ from surak.targets.gpu.loop_cap import watch_loops
 from surak.targets.gpu.nesting import shallow
 from surak.targets.gpu.pairs import in_pairs
 from surak.targets.gpu.parameters import Parameters
+from surak.targets.gpu.progress import with_progress
 from surak.targets.gpu.rounds import in_rounds
 from surak.targets.gpu.threads import Threads
 
@@ -65,7 +66,10 @@ def _for_hardware(
         body = collectives.lower_votes(body, pos)
     if variant.block is None:
         body = (ir.If(threads.surplus(), (), body, pos),)
-    body = _by_instructions((*parameters.opening, *body), parameters, traits)
+    body = lower_atomics((*parameters.opening, *body), traits)
+    if traits.deletes_idle_loops:
+        body = with_progress(body, original)
+    body = _by_instructions(body, parameters, traits)
     functions, messages = _functions(body, traits, {}), faults.messages
     if traits.may_cap_loops and not variant.trusts_loops:
         body, messages = watch_loops(body, parameters, functions, messages, threads.hardware)
@@ -97,7 +101,6 @@ def _for_hardware(
 
 def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> ir.Body:
     """Leave only the accesses and the operations that the target has."""
-    body = lower_atomics(body, traits)
     if traits.most_buffers:  # of which `watch_loops` may yet need one
         body = binding.bind(body, parameters, traits.most_buffers - traits.may_cap_loops)
     if not traits.has_pointers:

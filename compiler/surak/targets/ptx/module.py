@@ -38,6 +38,7 @@ TRAITS = gpu.Traits(
     atomics=atomics.USUAL | {("inc", U32), ("dec", U32)},
     votes_at_barriers=True,
     shuffles_by_offset=True,
+    deletes_idle_loops=True,
     is_only_assembled=True,
 )
 POOL = "surak$pool"
