@@ -18,7 +18,7 @@ from typing import Any
 import surak as sk
 
 JSON_VERSION = 1
-FAMILIES = ("cuda", "cuda-c", "hip")
+TIMED = ("cuda", "cuda-c", "hip")  # the families that can run the twins
 
 _ROOT = Path(__file__).parents[2]
 _KEPT_CHARACTERS = 20_000
@@ -43,8 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if listing.report is None:
         print(f"`surak devices` failed:\n{listing.output}", file=sys.stderr)
         return 1
-    present = [each for each in listing.report["devices"] if _is_gpu(each)]
-    for absent in filter(_is_gpu, listing.report["absent"]):
+    present = [each for each in listing.report["devices"] if each["is_gpu"]]
+    for absent in listing.report["absent"]:
         print(f"{absent['name']} is absent: {absent['cause']}. {absent['remedy']}", file=sys.stderr)
     if not present:
         print("There is no GPU here, so nothing was run and no report written.", file=sys.stderr)
@@ -74,10 +74,6 @@ def _make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _is_gpu(device: dict[str, Any]) -> bool:
-    return device["name"].partition(":")[0] in FAMILIES
-
-
 def _examine(device: str, options: argparse.Namespace) -> dict[str, Step]:
     """Each step has its own process, since a fault on a GPU can spoil all later calls to it."""
     folder = str(options.json.parent.absolute())
@@ -85,10 +81,12 @@ def _examine(device: str, options: argparse.Namespace) -> dict[str, Step]:
     steps = {}
     with tempfile.TemporaryDirectory() as scratch:
         times = Path(scratch, "times.json")
+        timing = ["benchmarks", "--gpu-time", "--device", device, "--json", str(times)]
         for name, command, report in (
             ("conform", ["surak", "conform", "--device", device, *conform], None),
+            ("audit", ["surak", "audit", "--device", device, "--json"], None),
             ("tests", ["pytest", "-q", "--on", device], None),
-            ("time", ["benchmarks", "--gpu-time", "--device", device, "--json", str(times)], times),
+            *[("time", timing, times)] * (device.partition(":")[0] in TIMED),
         ):
             print(f"{device}: {name}", end=" ", flush=True)
             steps[name] = step = run_module(command, report)

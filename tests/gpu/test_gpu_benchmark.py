@@ -139,7 +139,7 @@ def pretend(monkeypatch, present, failing=None):
     """Stands in for the commands that `hardware` runs, and gives the list that records them."""
     commands = []
     listing = {
-        "devices": [{"name": name} for name in ("cpu", *present)],
+        "devices": [{"name": n, "is_gpu": n in present} for n in ("cpu", "vulkan:1", *present)],
         "absent": [{"name": "hip", "cause": "no ROCm", "remedy": ""}],
     }
 
@@ -161,13 +161,16 @@ def test_with_no_gpu_there_is_no_report(monkeypatch, tmp_path, capsys):
 
 @pytest.mark.parametrize("failing", [None, "pytest -q --on cuda"])
 def test_each_gpu_takes_each_step_though_one_fails(monkeypatch, tmp_path, failing):
-    commands, file = pretend(monkeypatch, ["cuda", "cuda-c:1"], failing), tmp_path / "report.json"
+    commands, file = (
+        pretend(monkeypatch, ["cuda", "cuda-c:1", "vulkan"], failing),
+        tmp_path / "r.json",
+    )
     assert hardware.main(["--json", str(file), "--count", "7"]) == bool(failing)
     report = json.loads(file.read_text())
     assert (report["version"], report["passed"]) == (1, not failing)
     statuses = {d: [s["status"] for s in steps.values()] for d, steps in report["steps"].items()}
-    assert statuses == {"cuda": [0, bool(failing), 0], "cuda-c:1": [0, 0, 0]}
-    assert commands[4].startswith("surak conform --device cuda-c:1 --count 7")
+    assert statuses == {"cuda": [0, 0, bool(failing), 0], "cuda-c:1": [0] * 4, "vulkan": [0] * 3}
+    assert commands[5].startswith("surak conform --device cuda-c:1 --count 7")
 
 
 @pytest.mark.campaign
