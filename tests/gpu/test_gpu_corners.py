@@ -129,3 +129,29 @@ def nested_branches(helpers, branches):
 def test_braces_nest_no_deeper_than_clang_takes(load, target):
     text = load(nested_branches(helpers=17, branches=9)).deep.emit(target)
     assert max(itertools.accumulate((c == "{") - (c == "}") for c in text)) <= 256
+
+
+IN_A_ROW = {
+    "guards": ("", "    out[at[{0}]] += 1\n"),
+    "returns": ("", "    if at[{0}] == 9: return\n    out[0] += 1\n"),
+    "breaks": ("    while True:\n", "        if at[{0}] == 9: break\n        out[0] += 1\n"),
+}
+
+
+@pytest.mark.parametrize(
+    ("device", "kind"),
+    [
+        pytest.param(device, kind, marks=pytest.mark.needs(device))
+        for device, usual in (("vulkan", "guards"), ("webgpu", "returns"))
+        for kind in breadth.part(IN_A_ROW, usual)
+    ],
+)
+def test_more_exits_in_a_row_than_lavapipe_can_nest(load, device, kind):
+    (opening, step), count = IN_A_ROW[kind], 100
+    source = "@sk.kernel(verify='off')\ndef k(out: Array[i32], at: Array[i32]):\n"
+    source += f"    assert len(out) > 0 and len(at) == {count}\n{opening}"
+    source += "".join(map(step.format, range(count)))
+    out, at = np.zeros(10, np.int32), np.zeros(count, np.int32)
+    at[-1] = 9
+    load(source).k.over(1)(out, at, device=device)
+    assert out[0] == count - 1

@@ -55,6 +55,7 @@ def backend(name: str, described: physical.Physical) -> "Vulkan":
         most_buffers=described.most_buffers,
         has_wide_integers="shaderInt64" in described.features,
         deepest=_DEEPEST_ON_LAVAPIPE if described.is_lavapipe else None,
+        nests_after_exits=described.is_lavapipe,
         may_cap_loops=True,
     )
     asks = physical.RECONVERGENCE in described.extensions

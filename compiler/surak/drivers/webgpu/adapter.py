@@ -63,7 +63,10 @@ class Adapter:
         self._info = DeviceInfo(name, self._driver, True, 1, about["adapter_type"] != "CPU")
         self._features = set(adapter.features) & {_INTEGERS}.union(*_EXTRAS.values())
         core = wgsl.with_wide_types(wgsl.WGSL) if _INTEGERS in self._features else wgsl.WGSL
-        traits = replace(core.traits, unfused=frozenset(), may_cap_loops="llvmpipe" in self._driver)
+        lavapipe = "llvmpipe" in self._driver
+        traits = replace(
+            core.traits, unfused=frozenset(), nests_after_exits=lavapipe, may_cap_loops=lavapipe
+        )
         self._dialect = replace(core, traits=traits)
 
     def info(self) -> DeviceInfo:

@@ -57,6 +57,7 @@ class Traits:
     trusts_barriers: bool = True  # or else it must see that they converge, and votes at them
     loops_over_threads: bool = False  # between barriers, so that it needs `rounds`
     deepest: int | None = None  # branches, loops and blocks within one another
+    nests_after_exits: bool = False  # what follows a branch that exits counts as within it
     may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
     deletes_idle_loops: bool = False  # so that it needs `progress`
     is_only_assembled: bool = False  # so that it needs `tuning`

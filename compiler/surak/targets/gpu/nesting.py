@@ -20,10 +20,10 @@ _LEFT_ALONE = 4  # levels
 
 def shallow(body: ir.Body, traits: Traits, pos: Pos) -> ir.Body:
     deepest = traits.deepest
-    if deepest is None or _depth(body) <= deepest:
+    if deepest is None or _depth(body, traits.nests_after_exits) <= deepest:
         return body
     body = in_rows(body)
-    if _depth(body) > deepest:
+    if _depth(body, traits.nests_after_exits) > deepest:
         raise Refusal(
             f"the kernel has more loops within one another than {traits.name} takes",
             pos,
@@ -50,12 +50,27 @@ def without_single_trips(body: ir.Body) -> ir.Body:
     return walk.map_body(body, plain)
 
 
-def _depth(body: ir.Body) -> int:
-    return max((1 + _depth(inner) for stmt in body for inner in walk.bodies(stmt)), default=0)
+def _depth(body: ir.Body, after_exits: bool) -> int:
+    """Mesa turns `if c: break` and the rest of a block into `if c: pass, else: the rest`."""
+
+    def measure(body: ir.Body) -> tuple[int, set[ir.Label]]:
+        depth, passed, left = 0, 0, set[ir.Label]()
+        for stmt in body:
+            escapes = set[ir.Label]()
+            for inner, labels in map(measure, walk.bodies(stmt)):
+                depth = max(depth, passed + 1 + inner)
+                escapes |= labels
+            if isinstance(stmt, ir.Labelled):
+                escapes.discard(stmt.label)
+            passed += len(escapes) * after_exits
+            left |= {stmt.label} if isinstance(stmt, ir.Exit) else escapes
+        return depth, left
+
+    return measure(body)[0]
 
 
 def _is_deep(stmt: ir.Stmt) -> bool:
-    return _depth((stmt,)) > _LEFT_ALONE
+    return _depth((stmt,), after_exits=True) > _LEFT_ALONE
 
 
 def _flattened(body: ir.Body, around: tuple[ir.Label, ...]) -> ir.Body:
@@ -64,10 +79,17 @@ def _flattened(body: ir.Body, around: tuple[ir.Label, ...]) -> ir.Body:
         if not _is_deep(stmt):
             out.append(stmt)
         elif isinstance(stmt, ir.Loop):
-            out.append(replace(stmt, body=_flattened(stmt.body, (*around, stmt.label))))
+            out.append(replace(stmt, body=_flattened(_trip(stmt), (*around, stmt.label))))
         else:
             out += _Row(stmt, around).statements()
     return tuple(out)
+
+
+def _trip(loop: ir.Loop) -> ir.Body:
+    """A body with many ways out is one block, so that they become steps too."""
+    if sum(bool(walk.escapes([stmt])) for stmt in loop.body) <= _LEFT_ALONE:
+        return loop.body
+    return (ir.Block(ir.Label("trip"), loop.body, loop.pos),)
 
 
 class _Row:
