@@ -113,6 +113,29 @@ def test_only_a_loop_that_may_idle_for_ever_pays_for_a_side_effect(load, test, b
     assert ("membar" in load(LOOP.format(test, body)).k.emit("ptx")) == may_idle
 
 
+@sk.kernel
+def collatz(x: Array[i32], out: Array[i32]):
+    i = sk.global_idx.x
+    n = x[i]
+    while n != 1:
+        n = n // 2 if n % 2 == 0 else 3 * n + 1
+        out[i] += 1
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "emulated-ptx",
+        pytest.param("emulated-metal", marks=pytest.mark.needs("g++")),
+        pytest.param("opencl", marks=pytest.mark.needs("opencl")),
+    ],
+)
+def test_a_loop_with_that_side_effect_still_counts_rightly(device):
+    out = np.zeros(3, np.int32)
+    collatz.over(3)(np.array([1, 6, 27], np.int32), out, device=device)
+    assert out.tolist() == [0, 8, 111]
+
+
 def nested_branches(helpers, branches):
     """What follows an early return is nested too, so the code is deeper than its source."""
     lines = ["@sk.func", "def f0(a):", " a[0] = 1"]
@@ -138,13 +161,9 @@ IN_A_ROW = {
 }
 
 
+@pytest.mark.parametrize("kind", breadth.part(IN_A_ROW, "guards"))
 @pytest.mark.parametrize(
-    ("device", "kind"),
-    [
-        pytest.param(device, kind, marks=pytest.mark.needs(device))
-        for device, usual in (("vulkan", "guards"), ("webgpu", "returns"))
-        for kind in breadth.part(IN_A_ROW, usual)
-    ],
+    "device", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("vulkan", "webgpu")]
 )
 def test_more_exits_in_a_row_than_lavapipe_can_nest(load, device, kind):
     (opening, step), count = IN_A_ROW[kind], 100
