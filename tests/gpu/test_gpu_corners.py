@@ -127,7 +127,7 @@ def collatz(x: Array[i32], out: Array[i32]):
     [
         "emulated-ptx",
         pytest.param("emulated-metal", marks=pytest.mark.needs("g++")),
-        pytest.param("opencl", marks=pytest.mark.needs("opencl")),
+        pytest.param("opencl", marks=[pytest.mark.needs("opencl"), pytest.mark.campaign]),
     ],
 )
 def test_a_loop_with_that_side_effect_still_counts_rightly(device):
@@ -163,7 +163,11 @@ IN_A_ROW = {
 
 @pytest.mark.parametrize("kind", breadth.part(IN_A_ROW, "guards"))
 @pytest.mark.parametrize(
-    "device", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("vulkan", "webgpu")]
+    "device",
+    [
+        pytest.param("vulkan", marks=pytest.mark.needs("vulkan")),
+        pytest.param("webgpu", marks=[pytest.mark.needs("webgpu"), pytest.mark.campaign]),
+    ],
 )
 def test_more_exits_in_a_row_than_lavapipe_can_nest(load, device, kind):
     (opening, step), count = IN_A_ROW[kind], 100
