@@ -227,6 +227,9 @@ def test_fork_while_other_threads_interpret(run):
 @needs_fork
 def test_fork_while_another_thread_lists_the_devices(run):
     run("""
+        from surak.drivers import families
+
+        families.MODULES.clear()  # probing them takes seconds, and comes before LLVM is started
         threading.Thread(target=sk.devices).start()
         while "llvmlite" not in sys.modules:
             pass

@@ -25,9 +25,10 @@ _warned: set[str] = set()
 
 def devices() -> list[DeviceInfo]:
     """The devices that can run a kernel on this machine. A new driver is measured first."""
-    for name in (names := registry.names()):
-        measure_apart(name, "floats")
-    return [describe(name) for name in names]
+    with forking.COMPILING:  # it imports and starts drivers, which a fork must not cut short
+        for name in (names := registry.names()):
+            measure_apart(name, "floats")
+        return [describe(name) for name in names]
 
 
 def describe(name: str) -> DeviceInfo:
