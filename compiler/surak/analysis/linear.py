@@ -33,7 +33,7 @@ class Linear(NamedTuple):
         sums = dict(self.terms)
         for unknown, coefficient in other.terms:
             sums[unknown] = sums.get(unknown, 0) + coefficient * times
-        terms = tuple(sorted(term for term in sums.items() if term[1]))
+        terms = tuple(sorted([term for term in sums.items() if term[1]]))
         return Linear(terms, self.constant + other.constant * times)
 
     def minus(self, other: Linear) -> Linear:
@@ -92,8 +92,10 @@ class Facts:
     def interval(self, form: Linear) -> Interval:
         low = high = form.constant
         for unknown, coefficient in form.terms:
-            ends = [coefficient * end for end in self._bounds.get(unknown, unknown.bounds)]
-            low, high = low + min(ends), high + max(ends)
+            least, most = self._bounds.get(unknown, unknown.bounds)
+            if coefficient < 0:
+                least, most = most, least
+            low, high = low + coefficient * least, high + coefficient * most
         return Interval(low, high)
 
     def assume(self, claim: Claim) -> None:

@@ -7,6 +7,7 @@ still counts.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import dataclass
 
@@ -35,7 +36,6 @@ _SIZE_OF: dict[ir.IdKind, ir.IdKind] = {
     "block_idx": "grid_dim",
     "global_idx": "global_dim",
 }
-_LANE_AND_SIZE: tuple[ir.IdKind, ...] = ("lane_id", "subgroup_size")
 _ZERO = Linear()
 
 
@@ -53,18 +53,13 @@ class Point:
 
 class Ranges:
     def __init__(self, kernel: ir.Kernel, block: ir.Dims | None) -> None:
-        self._block = block
-        self._numbers = itertools.count()
-        self._named: dict[object, Linear] = {}
-        self.start = Point({}, {}, Facts())
+        named, facts = _of_any_thread(kernel.index_type, block)
+        self._numbers = itertools.count(len(named))
+        self._named: dict[object, Linear] = {**named}
+        self.start = Point({}, {}, facts.copy())
         for param in kernel.params:
             if isinstance(param, ir.Var):
                 self.forget(param, self.start)
-        for (kind, size), axis in itertools.product(_SIZE_OF.items(), range(3)):
-            pair = (self._leaf(ir.Id(k, axis, kernel.index_type)) for k in (kind, size))
-            self.start.facts.assume(less(*pair))
-        lane, lanes = (self._leaf(ir.Id(kind, 0, kernel.index_type)) for kind in _LANE_AND_SIZE)
-        self.start.facts.assume(Both((at_most(lanes, _of(MAX_SUBGROUP)), less(lane, lanes))))
 
     def fresh(self, bounds: Interval) -> Linear:
         if bounds.low == bounds.high:
@@ -111,12 +106,9 @@ class Ranges:
         return point.facts.proves(Both((form.shifted(-type_.min), at_most(form, _of(type_.max)))))
 
     def _leaf(self, leaf: ir.Id | ir.Extent) -> Linear:
-        if leaf not in self._named:
-            bounds = Interval(0, leaf.type.max)
-            if isinstance(leaf, ir.Id) and leaf.kind == "block_dim" and self._block:
-                bounds = Interval(self._block[leaf.axis], self._block[leaf.axis])
-            self._named[leaf] = self.fresh(bounds)
-        return self._named[leaf]
+        if (form := self._named.get(leaf)) is None:
+            form = self._named[leaf] = self.fresh(Interval(0, leaf.type.max))
+        return form
 
     def _opaque(self, expr: ir.Op, args: list[Linear], point: Point) -> Linear:
         # The unknown outlives this point, so what is learnt here goes in the facts, not its bounds.
@@ -142,6 +134,26 @@ class Ranges:
             return None
         args = [self.number(arg, point) for arg in expr.args]
         return _comparison(expr.name, args, expr.args[0].type)
+
+
+@functools.lru_cache(maxsize=64)
+def _of_any_thread(index_type: Type, block: ir.Dims | None) -> tuple[dict[object, Linear], Facts]:
+    """The ids, and how they are ordered. Neither result may be changed."""
+    named: dict[object, Linear] = {}
+
+    def of(kind: ir.IdKind, axis: int = 0) -> Linear:
+        form = Linear(((Unknown(len(named), Interval(0, index_type.max)), 1),))
+        if kind == "block_dim" and block:
+            form = _of(block[axis])
+        named[ir.Id(kind, axis, index_type)] = form
+        return form
+
+    facts = Facts()
+    for (kind, size), axis in itertools.product(_SIZE_OF.items(), range(3)):
+        facts.assume(less(of(kind, axis), of(size, axis)))
+    lane, lanes = of("lane_id"), of("subgroup_size")
+    facts.assume(Both((at_most(lanes, _of(MAX_SUBGROUP)), less(lane, lanes))))
+    return named, facts
 
 
 def _of(constant: int) -> Linear:

@@ -34,15 +34,15 @@ class Type:
     def align(self) -> int:
         return self.size
 
-    @property
+    @lazy
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
 
-    @property
+    @lazy
     def is_signed(self) -> bool:
         return self.kind == "int"
 
-    @property
+    @lazy
     def is_float(self) -> bool:
         return self.kind == "float"
 

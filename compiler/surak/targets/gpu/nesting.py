@@ -7,7 +7,7 @@ by the threads that are due at it. Only loops must stay within one another.
 import itertools
 from dataclasses import replace
 
-from surak.errors import Refusal
+from surak.errors import Refusal, RefusalKind
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.build import const, op
@@ -16,6 +16,8 @@ from surak.position import Pos
 from surak.targets.gpu.form import Traits
 
 _LEFT_ALONE = 4  # levels
+_OF_LAVAPIPE: tuple[RefusalKind, str] = "measured", "lavapipe miscompiles deeper nests"
+_OF_A_LANGUAGE: tuple[RefusalKind, str] = "language", "its limit on statements within statements"
 
 
 def shallow(body: ir.Body, traits: Traits, pos: Pos) -> ir.Body:
@@ -24,13 +26,14 @@ def shallow(body: ir.Body, traits: Traits, pos: Pos) -> ir.Body:
         return body
     body = in_rows(body)
     if _depth(body, traits.nests_after_exits) > deepest:
+        kind, source = _OF_LAVAPIPE if traits.nests_after_exits else _OF_A_LANGUAGE
         raise Refusal(
             f"the kernel has more loops within one another than {traits.name} takes",
             pos,
             "Nest fewer loops, counting those of helpers, or name another device.",
             feature="deep nesting",
-            kind="language",
-            source="its limit on statements within statements",
+            kind=kind,
+            source=source,
         )
     return body
 

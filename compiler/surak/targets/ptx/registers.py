@@ -1,7 +1,7 @@
 """Typed registers and constants, and the text of one function as it is written."""
 
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from surak.ir import nodes as ir
 from surak.ir.types import BOOL, F16, F32, F64, Type
@@ -9,8 +9,7 @@ from surak.ir.types import BOOL, F16, F32, F64, Type
 _PREFIXES = {"pred": "%p", "b16": "%h", "b32": "%r", "b64": "%rd", "f32": "%f", "f64": "%fd"}
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Value(NamedTuple):
     """A register or a constant. An integer of under 32 bits is held extended, as its sign asks."""
 
     text: str

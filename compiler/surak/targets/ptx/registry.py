@@ -1,16 +1,14 @@
 """The one table from a name in the IR to the function that writes its instructions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from surak.targets.ptx.registers import Value, Writer
 
 Kind = Literal["operation", "atomic", "subgroup"]
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(NamedTuple):
     """One use of an intrinsic. Its handler reads every operand before it sets `result`."""
 
     name: str
