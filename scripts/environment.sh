@@ -94,7 +94,7 @@ from_debian() {
 }
 
 # The tools that the tests need and pip does not have. Each is a line here, a line in `use_tools`
-# and in tests/tools.py, and a row in surak_conformance/toolchain.py.
+# and in tests/tools.py, and a row in surak_conformance/toolchain/table.py.
 install_tools() {
     from_debian mesa-vulkan-drivers libvulkan1 glslang-tools spirv-tools oclgrind chromium g++ \
         clang-14 &

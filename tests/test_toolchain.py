@@ -69,7 +69,7 @@ def test_a_ptxas_that_assembles_nothing_is_broken(wheels):
 @pytest.mark.needs("ptxas")
 def test_an_nvdisasm_that_lists_nothing_is_broken(wheels):
     script(wheels / "cu13/bin/nvdisasm", "echo 1.2.3")
-    (wheels / "cu13/bin/ptxas").symlink_to(toolchain._from_wheel("ptxas"))
+    (wheels / "cu13/bin/ptxas").symlink_to(toolchain.from_wheel("ptxas"))
     assert toolchain.examine("nvdisasm") == "broken: its listing has no multiplication"
 
 

@@ -12,7 +12,7 @@ from surak import Array, f32, f64, i32, u32, u64
 from surak.drivers import registry
 from surak.drivers.gpu.compiling import Rejected
 from surak.drivers.gpu.program import Gpu
-from surak_conformance import emulation, toolchain
+from surak_conformance import emulation
 from surak_conformance.shim import metal
 from surak_conformance.shim.running import Undefined
 
@@ -101,7 +101,7 @@ def test_clang_finds_a_wrong_address_space(cast):
 
 
 def test_without_a_compiler_the_shim_says_how_to_get_one(monkeypatch):
-    monkeypatch.setattr(toolchain.shutil, "which", lambda name: None)
+    monkeypatch.setattr("shutil.which", lambda name: None)
     with pytest.raises(sk.Refusal, match=r"install g\+\+") as caught:
         metal.backend("any")
     assert caught.value.kind == "tool"
