@@ -191,3 +191,15 @@ def test_only_fastmath_lets_floats_contract(load, options, fused):
 def test_trapping_code_stays_in_vectors(load):
     k = kernel(load, ARRAYS, "a[i] = a[i] * n + b[i]", 'overflow="trap"')
     assert re.search(r"smul\.with\.overflow\.v(16|32)i32", k.emit("llvm"))
+
+
+@pytest.mark.parametrize("threads", [1, 9, 33])
+@pytest.mark.parametrize("value", ["sk.mulhi(n, i)", "i32(i64(n) * i64(i) >> 7)"])
+def test_a_lone_last_lane_stores_only_its_own_element(load, threads, value):
+    """With AVX-512, LLVM stores the value of a constant one-lane mask without narrowing it."""
+    body = f"a[i] = {value}\nsk.subgroup_barrier()"
+    k, n = kernel(load, "a: Array[i32], n: i32", body, "verify='off'"), 1 << 30
+    found, expected = np.full(40, 7, np.int32), np.full(40, 7, np.int32)
+    k[1, threads](found, n, device="cpu")
+    k[1, threads](expected, n, device="interp")
+    np.testing.assert_array_equal(found, expected)

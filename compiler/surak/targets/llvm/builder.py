@@ -23,6 +23,7 @@ class Module:
     declarations: dict[str, str] = field(default_factory=dict)
     definitions: list[str] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)
+    has_mask_registers: bool = False
 
     def text(self) -> str:
         outside = [line for name, line in self.declarations.items() if name not in self.defined]

@@ -276,9 +276,25 @@ def _store_register(lanes: Lanes, value: Value, mask: Value, pointer: str) -> No
         lanes.write(value, pointer)
         return ""
 
-    name = f"llvm.masked.store.{lanes.suffix(value.type, None)}.p0"
-    operands = lanes.typed(value), f"ptr align {value.type.size} {pointer}", lanes.typed(mask)
-    lanes.b.choose(lanes.all(mask), "void", plain, lambda: lanes.b.call("void", name, *operands))
+    def masked() -> str:
+        name = f"llvm.masked.store.{lanes.suffix(value.type, None)}.p0"
+        on = _hidden(lanes, mask) if lanes.b.module.has_mask_registers else lanes.typed(mask)
+        at = f"ptr align {value.type.size} {pointer}"
+        return lanes.b.call("void", name, lanes.typed(value), at, on)
+
+    lanes.b.choose(lanes.all(mask), "void", plain, masked)
+
+
+def _hidden(lanes: Lanes, mask: Value) -> str:
+    """With AVX-512, LLVM 22 joins a narrowing to the store that follows it. If it then knows that
+    the mask has one lane, it stores that lane at its full width, over the next element.
+    """
+    b, bits = lanes.b, f"i{lanes.width}"
+    wide = b.let(f"zext {bits} {lanes.bits(lanes.vector(mask))} to i32")
+    unknown = b.let(f'call i32 asm "", "=r,0"(i32 {wide})')
+    vector = lanes.vector_of("i1")
+    narrow = b.let(f"trunc i32 {unknown} to {bits}")
+    return f"{vector} {b.let(f'bitcast {bits} {narrow} to {vector}')}"
 
 
 def _store_stepped(place: Place, vector: Value) -> str:

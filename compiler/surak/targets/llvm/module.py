@@ -53,7 +53,7 @@ class Source:
 
 class _Writer:
     def __init__(self, source: Source, kernel: ir.Kernel, plan: Plan) -> None:
-        self.module = Module()
+        self.module = Module(has_mask_registers=source.machine.vector_bytes == 64)
         self._variant, self._machine = source.variant, source.machine
         self._numbers = {message: number for number, message in enumerate(source.messages)}
         self._kernel, self._plan = kernel, plan
