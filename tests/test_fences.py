@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import surak as sk
+from surak import Array, i32
 
 FENCES = {"none": "pass", "block": "sk.fence_block()", "device": "sk.fence_device()"}
 
@@ -238,3 +239,17 @@ def test_chains_against_a_brute_force_order(load, count):
         raced.append(run(program))
         assert raced[-1] != is_ordered(program), program
     assert 0.2 < np.mean(raced) < 0.8
+
+
+@pytest.mark.parametrize("fence", [sk.fence_block, sk.fence_device])
+def test_threads_may_make_different_numbers_of_fences(device, fence):
+    @sk.kernel
+    def count(out: Array[i32]):
+        t = sk.thread_idx.x
+        for _ in range(t):
+            out[t] += 1
+            fence()
+
+    out = np.zeros(20, np.int32)
+    count[1, 20](out)
+    assert out.tolist() == list(range(20))

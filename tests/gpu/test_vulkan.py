@@ -200,3 +200,18 @@ def test_buffers_that_barriers_order_are_coherent():
     lines = [line for line in k.emit("glsl").splitlines() if line.startswith("layout(std430")]
     qualifiers = [line.partition(") ")[2].partition(" buffer")[0] for line in lines]
     assert qualifiers[1:4] == ["readonly", "coherent volatile", "coherent"]
+
+
+def test_a_fence_is_no_barrier():
+    """Mesa 22 takes it for one, and ends a block when its first eight threads end."""
+
+    @sk.kernel
+    def count(out: Array[i32]):
+        t = sk.thread_idx.x
+        for _ in range(t):
+            out[t] += 1
+            sk.fence_device()
+
+    out = np.zeros(20, np.int32)
+    count[1, 20](out, device="vulkan")
+    assert out.tolist() == list(range(20))

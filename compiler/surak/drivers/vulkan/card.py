@@ -56,6 +56,7 @@ def backend(name: str, described: physical.Physical) -> "Vulkan":
         has_wide_integers="shaderInt64" in described.features,
         deepest=_DEEPEST_ON_LAVAPIPE if described.is_lavapipe else None,
         nests_after_exits=described.is_lavapipe,
+        drops_fences=described.is_lavapipe,  # Mesa 22 takes one for a barrier
         may_cap_loops=True,
     )
     asks = physical.RECONVERGENCE in described.extensions

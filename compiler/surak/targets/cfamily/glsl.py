@@ -137,7 +137,6 @@ GLSL = Glsl(
         has_dynamic_shared=False,
         takes_block_at_launch=False,
         has_long_grids=False,
-        deletes_idle_loops=True,
     ),
     types=glsl_spellings.TYPES,
     spellings=glsl_spellings.SPELLINGS,

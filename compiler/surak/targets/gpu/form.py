@@ -59,6 +59,7 @@ class Traits:
     deepest: int | None = None  # branches, loops and blocks within one another
     nests_after_exits: bool = False  # what follows a branch that exits counts as within it
     may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
+    drops_fences: bool = False  # its atomics order all volatile accesses, which are used instead
     deletes_idle_loops: bool = False  # so that it needs `progress`
     is_only_assembled: bool = False  # so that it needs `tuning`
 

@@ -69,6 +69,9 @@ def _for_hardware(
     body = lower_atomics((*parameters.opening, *body), traits)
     if traits.deletes_idle_loops:
         body = with_progress(body, original)
+    is_unfenced = traits.drops_fences and bool(walk.find(body, ir.Fence))
+    if is_unfenced:
+        body = walk.map_body(body, lambda stmt: () if isinstance(stmt, ir.Fence) else (stmt,))
     body = _by_instructions(body, parameters, traits)
     functions, messages = _functions(body, traits, {}), faults.messages
     if traits.may_cap_loops and not variant.trusts_loops:
@@ -79,6 +82,7 @@ def _for_hardware(
     sources = {p: s for p, s in parameters.sources.items() if p in used or not traits.most_buffers}
     kernel = replace(legal, params=tuple(sources), body=body)
     written = frozenset(accesses.writes(body))
+    racy = frozenset() if variant.proof.is_race_free else _steered_by(kernel) & written
     return Lowered(
         original=original,
         kernel=kernel,
@@ -93,7 +97,7 @@ def _for_hardware(
         late=late,
         written=written,
         updated=frozenset(atomic.array for atomic in walk.find(body, ir.Atomic)),
-        racy=frozenset() if variant.proof.is_race_free else _steered_by(kernel) & written,
+        racy=frozenset(a for a in written if a.space != "local") if is_unfenced else racy,
         faults=messages,
         prints=prints,
     )
