@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from surak.ir.nodes import Const, Expr, Op
+from surak.ir.nodes import Assign, Const, Expr, Op, Stmt, Var
 from surak.ir.ops import OPS
 from surak.ir.types import BOOL, Type
+from surak.position import Pos
 
 TRUE = Const(True, BOOL)
 FALSE = Const(False, BOOL)
@@ -37,3 +38,12 @@ def negate(condition: Expr) -> Expr:
     if isinstance(condition, Op) and condition.name == "not":
         return condition.args[0]
     return op("not", condition)
+
+
+def named(value: Expr, out: list[Stmt], pos: Pos) -> Expr:
+    """A value that can be used more than once: an operation is first assigned to a variable."""
+    if not isinstance(value, Op):
+        return value
+    var = Var("part", value.type, value.pos)
+    out.append(Assign(var, value, pos))
+    return var

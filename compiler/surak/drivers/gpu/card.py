@@ -20,8 +20,7 @@ from surak.features import Answer, Feature, available
 from surak.ir.nodes import Dims
 from surak.position import calling_line
 from surak.targets.gpu import Code
-
-_SUBGROUP_SIZE = 32
+from surak.targets.gpu.form import SUBGROUP_SIZE
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ class Card(ABC):
     """One GPU. A buffer is its address there."""
 
     def __init__(self, name: str, description: str, limits: Limits) -> None:
-        self._info = DeviceInfo(name, description, True, _SUBGROUP_SIZE, is_gpu=True)
+        self._info = DeviceInfo(name, description, True, SUBGROUP_SIZE, is_gpu=True)
         self._limits = limits
         self._unwanted: deque[Any] = deque()
 

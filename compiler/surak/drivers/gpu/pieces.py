@@ -7,9 +7,7 @@ from typing import NamedTuple
 from surak.drivers.gpu.backend import Limits
 from surak.ir.geometry import Geometry
 from surak.ir.nodes import Dims
-from surak.targets.gpu.form import FREE_BLOCK_THREADS, SUBGROUP_SIZE
-
-_DEEPEST = 64
+from surak.targets.gpu.form import DEEPEST_BLOCK, FREE_BLOCK_THREADS, SUBGROUP_SIZE
 
 
 class Piece(NamedTuple):
@@ -24,7 +22,7 @@ def chosen_block(extent: Dims, axes: tuple[int, ...]) -> Dims:
     for most in (SUBGROUP_SIZE, FREE_BLOCK_THREADS):
         for axis in long:
             needed = 1 << (extent[axis] - 1).bit_length()
-            length = min(needed, most, block[axis] * room, _DEEPEST if axis == 2 else most)
+            length = min(needed, most, block[axis] * room, DEEPEST_BLOCK if axis == 2 else most)
             room //= length // block[axis]
             block[axis] = length
     return block[0], block[1], block[2]

@@ -2,7 +2,7 @@
 
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.build import cast, const, op
+from surak.ir.build import cast, const, named, op
 from surak.ir.types import I32, U32, U64
 from surak.position import Pos
 from surak.targets.gpu import words
@@ -51,11 +51,7 @@ class _Subgroup:
         return [*self._out, ir.Assign(stmt.target, result, self._pos)]
 
     def _named(self, value: ir.Expr) -> ir.Expr:
-        if not isinstance(value, ir.Op):
-            return value
-        var = ir.Var("part", value.type, self._pos)
-        self._out.append(ir.Assign(var, value, self._pos))
-        return var
+        return named(value, self._out, self._pos)
 
     def _native(self, name: str, *args: ir.Expr) -> ir.Var:
         var = ir.Var("word", U32, self._pos)

@@ -9,6 +9,7 @@ from surak.ir import nodes as ir
 from surak.ir.types import Type
 
 SUBGROUP_SIZE = 32
+DEEPEST_BLOCK = 64  # along z, on NVIDIA's hardware
 FREE_BLOCK_THREADS = 256
 """The most threads in a block that the driver chooses, for a kernel that names no block."""
 

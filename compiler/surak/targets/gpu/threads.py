@@ -8,10 +8,9 @@ from surak.ir.build import TRUE, cast, const, negate, op
 from surak.ir.ops import SIZE_IDS
 from surak.ir.types import I32, I64, U32, Type
 from surak.passes.fold import fold
-from surak.targets.gpu.form import Traits
+from surak.targets.gpu.form import DEEPEST_BLOCK, Traits
 from surak.targets.gpu.parameters import Parameters
 
-_DEEPEST_BLOCK = 64  # along z, on NVIDIA's hardware
 _FIXED_BLOCKS: dict[tuple[int, ...], ir.Dims] = {
     (0,): (128, 1, 1),
     (0, 1): (16, 8, 1),
@@ -23,7 +22,7 @@ _FIXED_BLOCKS: dict[tuple[int, ...], ir.Dims] = {
 
 def hardware_block(block: ir.Dims) -> ir.Dims:
     """A block that is too deep is launched as one row, which keeps its threads' order."""
-    return block if block[2] <= _DEEPEST_BLOCK else (math.prod(block), 1, 1)
+    return block if block[2] <= DEEPEST_BLOCK else (math.prod(block), 1, 1)
 
 
 class Threads:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from surak.ir import nodes as ir
 from surak.ir import types, walk
-from surak.ir.build import cast, const, op
+from surak.ir.build import cast, const, named, op
 from surak.ir.types import U32, U64, Type
 from surak.passes.fold import fold
 from surak.targets.gpu import words
@@ -108,11 +108,7 @@ class _Access:
         return position
 
     def _named(self, value: ir.Expr) -> ir.Expr:
-        if not isinstance(value, ir.Op):
-            return value
-        var = ir.Var("part", value.type, self._pos)
-        self._out.append(ir.Assign(var, value, self._pos))
-        return var
+        return named(value, self._out, self._pos)
 
     def _load(self, at: ir.Expr) -> ir.Var:
         word = ir.Var("word", self._array.type, self._pos)
