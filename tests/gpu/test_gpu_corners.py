@@ -178,3 +178,24 @@ def test_more_exits_in_a_row_than_lavapipe_can_nest(load, device, kind):
     at[-1] = 9
     load(source).k.over(1)(out, at, device=device)
     assert out[0] == count - 1
+
+
+@sk.kernel(verify="off", index=sk.i64)
+def compare_widened(n: sk.i64, word: sk.u32, out: Array[i32]):
+    zero = sk.i64(sk.lane_id())
+    out[0] = min(sk.i64(sk.u8(n)), 32) == 5
+    out[1] = zero < 1
+    out[2] = zero <= 0
+    out[3] = sk.i64(word) < 9
+    out[4] = sk.i64(word) >= 9
+    out[5] = sk.u64(word) < 9
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("vulkan", "webgpu")]
+)
+def test_a_widened_word_is_compared_with_a_constant(name):
+    """Mesa 22.3 gets this wrong, whether the word is extended by its sign or by zeros."""
+    out = np.full(6, 7, np.int32)
+    compare_widened[1, 1](5, 3, out, device=name)
+    assert out.tolist() == [1, 1, 1, 1, 0, 1]

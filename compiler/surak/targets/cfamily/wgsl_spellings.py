@@ -86,6 +86,9 @@ SPELLINGS = {
         for result in (I64, U64)
     },
     "cast.u32.i64": "i64(u64({0}))",
+    # Mesa 22.3 is wrong when it sees a widened word compared with a constant.
+    "lt.i64": "({1} > sk_whole({0}))",
+    "le.i64": "({1} >= sk_whole({0}))",
     "widen": "{T}(u64(u32({0})))",
     "bitcast": "bitcast<{T}>({0})",
     "bitcast.i16.f16": _wrapped(U16),
@@ -133,6 +136,7 @@ def _float_support(type_: Type, word: str, suffix: str, infinity: int) -> dict[s
 
 
 SUPPORT = {
+    "sk_whole": "fn sk_whole(a: i64) -> i64 { return a ^ i64(u64(sk_zero) << 32u); }",
     # Overflow in a constant expression is an error, and a call is never a constant expression.
     **{
         f"sk_late_{name}": f"fn sk_late_{name}(a: {name}) -> {name} {{ return a; }}"
