@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected
 from surak.ir.nodes import Dims
 from surak.targets.cfamily.metal import METAL, threadgroup_bytes
@@ -105,7 +105,7 @@ class MetalShim(Shim):
         grid: Dims,
         block: Dims,
         dynamic_shared_bytes: int,
-        arguments: Sequence[Bytes],
+        arguments: Sequence[Buffer],
     ) -> None:
         compiled, shared_bytes = function
         compiled.launch(grid, block, shared_bytes, arguments)
