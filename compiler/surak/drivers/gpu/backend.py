@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,11 +57,20 @@ class Backend(Protocol):
 
     def load(self, code: Code, cached: Cached) -> Function: ...
 
+    def allocate(self, size: int) -> Buffer:
+        """New device memory, all zeros, that reaches to the end of its last u32.
+
+        Here and below, a lack of memory is a `Refusal` whose feature is "memory".
+        """
+
     def upload(self, data: Bytes) -> Buffer:
-        """New device memory that holds a copy, and reaches to the end of its last u32."""
+        """As `allocate`, holding a copy."""
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
         """Copy the first `len(into)` bytes."""
+
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        """Between two buffers, without the host. All three numbers are multiples of 4."""
 
     def release(self, buffer: Buffer) -> None:
         """Never raises, since it runs while another error is on its way out."""
@@ -75,3 +84,39 @@ class Backend(Protocol):
         arguments: Sequence[Buffer | np.generic],
     ) -> None:
         """Run it and wait. Each parameter has an argument: a buffer, or a scalar of its type."""
+
+
+@runtime_checkable
+class Sharing(Protocol):
+    """A backend that may be able to work in the host's own memory."""
+
+    def share(self, data: Bytes) -> Buffer | None:
+        """A buffer that is this very memory, or None. The device touches nothing around it.
+
+        What it writes shows after `download(buffer, data)`, which copies nothing.
+        """
+
+
+@runtime_checkable
+class Pinning(Protocol):
+    """A backend that copies faster from and to host memory that it has locked."""
+
+    def pin(self, data: Bytes) -> None:
+        """Takes whole pages, which another device may have pinned already."""
+
+    def unpin(self, data: Bytes) -> None:
+        """Never raises."""
+
+
+@runtime_checkable
+class Addressing(Protocol):
+    """A backend whose buffers are addresses, which other libraries can use too."""
+
+    def dlpack_device(self) -> tuple[int, int]:
+        """DLPack's numbers for its kind of device, and for this one of them."""
+
+    def overwrite(self, buffer: int, data: Bytes) -> None:
+        """Upload to memory that exists."""
+
+    def synchronise(self) -> None:
+        """Wait for all that any library has queued on the device."""

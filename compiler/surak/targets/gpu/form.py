@@ -29,7 +29,18 @@ class Arena:
     offsets: tuple[ir.Expr, ...]
 
 
-Source: TypeAlias = ir.Expr | ir.Array | Literal["faults", "prints"] | Bundle | Arena
+@dataclass(frozen=True)
+class Stride:
+    """Of an argument that is not contiguous, in elements, as an i64.
+
+    Its buffer starts at its lowest element. With no axis, this is where its first element lies.
+    """
+
+    array: ir.Array
+    axis: int | None
+
+
+Source: TypeAlias = ir.Expr | ir.Array | Literal["faults", "prints"] | Bundle | Arena | Stride
 """What the host passes: the value of an expression of the launch, an argument, or a log.
 
 `block_idx` is that of the first block launched, since a large grid is launched in pieces.

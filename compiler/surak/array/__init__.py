@@ -1,0 +1,1 @@
+"""Array programs: ordinary array code, fused into kernels and differentiated."""
