@@ -1,0 +1,132 @@
+"""How every function of the library takes arrays, picks its device and gives its result.
+
+A function makes one `Call`, reads its inputs through it, and launches with `device=call.device`:
+
+    call = Call("doubled", device, out)
+    x = call.input("x", x, kinds="iuf")
+    result = call.output(x.shape, element_of(x))
+    double.over(len(x))(x, result, device=call.device)
+    return call.finish(result)
+"""
+
+import functools
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import surak as sk
+from surak.drivers import registry
+from surak.errors import LaunchError
+from surak.position import calling_line
+from surak.runtime.kernel import default_device
+from surak.runtime.vector import Vector, _python_name
+
+__all__ = ["Call", "Data", "Device", "blocks", "element_of"]
+
+Data: TypeAlias = NDArray[Any] | Vector
+Device: TypeAlias = str | sk.DeviceInfo | None
+
+_KINDS = {"b": "bools", "i": "integers", "u": "integers", "f": "floats", "V": "records"}
+
+
+def element_of(array: Data) -> Any:
+    """The Python name of an array's element type."""
+    return _python_name(array._element) if isinstance(array, Vector) else array.dtype.type
+
+
+def blocks(length: int, size: int) -> int:
+    """How many blocks of `size` cover `length`. A grid is never empty, so at least 1."""
+    return max(1, -(-length // size))
+
+
+class Call:
+    """One call of a library function. Give it every input before asking for anything else."""
+
+    def __init__(self, function: str, device: Device, out: object = None) -> None:
+        self._function = function
+        self._requested = device
+        self._given_out = out
+        self._out = None if out is None else self._array("out", out)
+        self._inputs: dict[str, Data] = {}
+
+    def error(self, problem: str, remedy: str) -> LaunchError:
+        """Bad input, at the user's line."""
+        return LaunchError(f"{self._function}: {problem}", calling_line(), remedy)
+
+    def input(self, name: str, thing: object, axes: int = 1, kinds: str = "biufV") -> Data:
+        """An array to read, with no copy. `kinds` are NumPy's letters for the allowed dtypes."""
+        array = self._array(name, thing)
+        if len(array.shape) != axes:
+            problem = f"`{name}` has the shape {array.shape}, and must be {axes}-D"
+            raise self.error(problem, "Reshape it.")
+        if array.dtype.kind not in kinds:
+            allowed = " or ".join(dict.fromkeys(_KINDS[kind] for kind in kinds))
+            problem = f"`{name}` holds {array.dtype}, and must hold {allowed}"
+            raise self.error(problem, "Convert it with .astype.")
+        self._inputs[name] = array
+        return array
+
+    def count(self, name: str, thing: Any, least: int = 0, most: int = 2**31 - 1) -> int:
+        """An integer argument."""
+        if isinstance(thing, int | np.integer) and not isinstance(thing, bool):
+            if least <= (value := operator.index(thing)) <= most:
+                return value
+        remedy = f"Give an integer from {least} to {most}."
+        raise self.error(f"`{name}` cannot be {thing!r}", remedy)
+
+    @functools.cached_property
+    def device(self) -> str:
+        """Where every launch of this call runs."""
+        return registry.canonical(self._requested or default_device())
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether threads are lanes of a vector, for which a kernel may be shaped differently."""
+        return self.device == "cpu"
+
+    def resident(self, array: Data) -> Data:
+        """An input that several launches read, so that it is uploaded only once."""
+        return array
+
+    def scratch(self, shape: int | tuple[int, ...], element: Any) -> Vector:
+        """Zeros that stay on the device."""
+        return sk.vector(np.zeros(shape, sk.dtype(element)), element)
+
+    def output(self, shape: int | tuple[int, ...], element: Any) -> Data:
+        """The array for the result: `out`, with whatever it holds, or else new zeros."""
+        if (out := self._out) is None:
+            return self.scratch(shape, element)
+        shape, dtype = (shape,) if isinstance(shape, int) else shape, sk.dtype(element)
+        if out.shape != shape or out.dtype != dtype:
+            problem = f"`out` is {out.shape} of {out.dtype}, but the result is {shape} of {dtype}"
+            raise self.error(problem, "Give an array like the result, or leave `out` out.")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise self.error("`out` is read-only", "Give a copy, or leave `out` out.")
+        for name, array in self._inputs.items():
+            if _overlap(out, array):
+                problem = f"`out` shares memory with `{name}`, and inputs are never changed"
+                raise self.error(problem, "Give a separate array, or leave `out` out.")
+        return out
+
+    def finish(self, result: Data) -> Any:
+        """What the user gets: `out` as it was given, or else as `given_back` says."""
+        return self.given_back(result) if self._out is None else self._given_out
+
+    def given_back(self, result: Data) -> Any:
+        """A vector, left on the device, if an input was one, and otherwise a NumPy array."""
+        stays = any(isinstance(array, Vector) for array in self._inputs.values())
+        return result.numpy() if isinstance(result, Vector) and not stays else result
+
+    def _array(self, name: str, thing: object) -> Data:
+        if not isinstance(thing, np.ndarray | Vector):
+            problem = f"`{name}` must be an array, not {type(thing).__name__}"
+            raise self.error(problem, "Make one with np.asarray, or with sk.vector.")
+        return thing
+
+
+def _overlap(a: Data, b: Data) -> bool:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return np.shares_memory(a, b)
+    return a is b
