@@ -12,6 +12,7 @@ from surak.frontend import (
     helpers,
     intrinsics,
     operators,
+    overloading,
     places,
     text,
 )
@@ -21,6 +22,7 @@ from surak.frontend.values import Static, Value, describe
 from surak.ir.layout import Aggregate
 from surak.lang.functions import Helper
 from surak.lang.records import declaration_of
+from surak.position import Pos
 
 
 def call(draft: Draft, node: ast.Call) -> Value:
@@ -31,12 +33,7 @@ def call(draft: Draft, node: ast.Call) -> Value:
     if isinstance(function, Helper):
         return helpers.call(draft, function, *arguments(draft, node), pos)
     if isinstance(function, places.Method):
-        args, keywords = arguments(draft, node)
-        each = [
-            (holds, partial(helpers.call, draft, helper, [record, *args], keywords, pos))
-            for holds, helper, record in function.choices
-        ]
-        return expressions.first_of(draft, list(each), pos)
+        return call_method(draft, function, *arguments(draft, node), pos)
     if isinstance(function, type) and declaration_of(function):
         function = annotations.record_type(function, pos)
     if isinstance(function, Aggregate) and function.form == "record":
@@ -52,7 +49,18 @@ def call(draft: Draft, node: ast.Call) -> Value:
     if len(args) != 1:
         raise CompileError(f"`{name}` casts one value", pos, f"Write {name}(x).")
     assert type_ is not None
-    return operators.cast(draft, args[0], type_, pos)
+    number = overloading.apply(draft, "float", args, pos) if type_.is_float else None
+    return operators.cast(draft, number or args[0], type_, pos)
+
+
+def call_method(
+    draft: Draft, method: "places.Method", args: list[Value], keywords: dict[str, Value], pos: Pos
+) -> Value:
+    each = [
+        (holds, partial(helpers.call, draft, helper, [record, *args], keywords, pos))
+        for holds, helper, record in method.choices
+    ]
+    return expressions.first_of(draft, list(each), pos)
 
 
 def arguments(draft: Draft, node: ast.Call) -> tuple[list[Value], dict[str, Value]]:

@@ -8,7 +8,7 @@ from functools import partial
 from types import UnionType
 from typing import Any, TypeGuard
 
-from surak.frontend import aggregates, bindings, calls, operators, places
+from surak.frontend import aggregates, bindings, calls, operators, overloading, places
 from surak.frontend.draft import Draft
 from surak.frontend.unsupported import unsupported
 from surak.frontend.values import TEMPORARY, Compound, Static, Value, is_literal
@@ -99,11 +99,16 @@ def _binary(draft: Draft, node: ast.BinOp) -> Value:
 
 
 def binary(draft: Draft, op: ast.operator, left: Value, right: Value, node: ast.AST) -> Value:
+    if isinstance(op, ast.MatMult):
+        if (
+            product := overloading.apply(draft, "matmul", (left, right), draft.pos(node))
+        ) is not None:
+            return product
     if type(op) not in operators.BINARY:
         raise unsupported(op, draft.pos(node))
     if isinstance(op, ast.BitOr) and _is_type(left) and _is_type(right):
         return Static(left.value | right.value)
-    return operators.apply(draft, operators.BINARY[type(op)], (left, right), draft.pos(node))
+    return overloading.operate(draft, operators.BINARY[type(op)], (left, right), draft.pos(node))
 
 
 def _is_type(thing: Value) -> TypeGuard[Static]:
@@ -117,9 +122,11 @@ def _unary(draft: Draft, node: ast.UnaryOp) -> Value:
         return Static(not test) if isinstance(test, bool) else ir.Op("not", (test,), BOOL, pos)
     operand = value(draft, node.operand)
     if isinstance(node.op, ast.UAdd):
+        if (same := overloading.apply(draft, "pos", (operand,), pos)) is not None:
+            return same
         return operand if is_literal(operand) else draft.scalar(operand, pos)
     name = "neg" if isinstance(node.op, ast.USub) else "invert"
-    return operators.apply(draft, name, (operand,), pos)
+    return overloading.operate(draft, name, (operand,), pos)
 
 
 def _compare(draft: Draft, node: ast.Compare) -> Value:
@@ -154,6 +161,12 @@ def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) ->
         test = connect(draft, False, tests, pos)
     elif isinstance(op, ast.Is | ast.IsNot) and isinstance(right, Static) and right.value is None:
         test = isinstance(left, Static) and left.value is None
+    elif isinstance(op, ast.NotEq) and (own := overloading.apply(draft, "ne", (left, right), pos)):
+        return truth(draft, own, pos)
+    elif isinstance(op, ast.Eq | ast.NotEq) and (
+        own := overloading.apply(draft, "eq", (left, right), pos)
+    ):
+        test = truth(draft, own, pos)
     elif isinstance(op, ast.Eq | ast.NotEq) and _is_record(left) and _is_record(right):
         test = _same_record(draft, left, right, pos)
     elif isinstance(op, ast.Eq | ast.NotEq) and (pairs := _paired(draft, left, right, pos)):
@@ -167,7 +180,7 @@ def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) ->
         test = bool(left.value == right.value)
     elif type(op) in operators.COMPARISONS:
         name = operators.COMPARISONS[type(op)]
-        return truth(draft, operators.apply(draft, name, (left, right), pos), pos)
+        return truth(draft, overloading.operate(draft, name, (left, right), pos), pos)
     else:
         raise unsupported(op, pos)
     if not negated:

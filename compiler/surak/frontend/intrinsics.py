@@ -8,7 +8,15 @@ from functools import partial
 from typing import Literal
 
 from surak.errors import CompileError
-from surak.frontend import aggregates, annotations, declarations, indexing, operators, subgroups
+from surak.frontend import (
+    aggregates,
+    annotations,
+    declarations,
+    indexing,
+    operators,
+    overloading,
+    subgroups,
+)
 from surak.frontend.draft import Draft
 from surak.frontend.infer import Open
 from surak.frontend.values import NONE, TEMPORARY, Compound, Static, Value, describe, is_literal
@@ -40,7 +48,7 @@ class Handler:
 
 
 def _operation(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
-    return operators.apply(draft, name, args, pos)
+    return overloading.operate(draft, name, args, pos)
 
 
 def _extreme(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
@@ -49,7 +57,7 @@ def _extreme(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
     for arg in args[1:]:
         if isinstance(result, ir.Op):
             result = draft.temporary(result, pos)
-        result = operators.apply(draft, name, (result, arg), pos)
+        result = overloading.operate(draft, name, (result, arg), pos)
     return result
 
 
@@ -63,7 +71,8 @@ def _as_float(draft: Draft, args: list[Value], pos: Pos) -> Value:
     if isinstance(args[0], Static) and isinstance(args[0].value, str):
         with contextlib.suppress(ValueError):
             return Static(float(args[0].value))
-    return draft.convert(draft.scalar(args[0], pos), draft.solver.hole(least=Open.FLOAT), pos)
+    number = overloading.apply(draft, "float", args, pos) or args[0]
+    return draft.convert(draft.scalar(number, pos), draft.solver.hole(least=Open.FLOAT), pos)
 
 
 def _as_int(draft: Draft, args: list[Value], pos: Pos) -> Value:

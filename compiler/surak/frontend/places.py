@@ -151,7 +151,7 @@ def _attribute(draft: Draft, base: Place, owner: Value, node: ast.Attribute) -> 
     return _Computed(lambda: _read_attribute(draft, owner, node), set_field)
 
 
-def _method(draft: Draft, owner: Compound, name: str, pos: Pos) -> Method | None:
+def method(draft: Draft, owner: Compound, name: str, pos: Pos) -> Method | None:
     choices = [
         (holds, draft.captures.attribute(case.python, name), record)
         for case, (holds, record) in aggregates.cases(owner).items()
@@ -167,19 +167,19 @@ def _read_attribute(draft: Draft, owner: Value, node: ast.Attribute) -> Value:
     if isinstance(owner, ir.Array):
         return indexing.array_attribute(draft, owner, name, pos)
     if isinstance(owner, Compound) and owner.type.cases:
-        method = _method(draft, owner, name, pos)
-        return Static(method) if method else aggregates.field(draft, owner, name, pos)
+        found = method(draft, owner, name, pos)
+        return Static(found) if found else aggregates.field(draft, owner, name, pos)
     remedy = "Only records, arrays, ids and constants from outside the kernel have attributes."
     if isinstance(owner, Static) and isinstance(owner.value, Axes):
         if name in ("x", "y", "z"):
             return ir.Id(owner.value.name, "xyz".index(name), draft.options.index_type, pos)  # type: ignore[arg-type]
         remedy = "An id has .x, .y and .z."
     elif isinstance(owner, Static):
-        found = draft.captures.attribute(
+        thing = draft.captures.attribute(
             owner.value if owner.origin is None else owner.origin, draft.scope.source.mangled(name)
         )
-        if found is not MISSING:
-            return aggregates.lift(draft, found, pos)
+        if thing is not MISSING:
+            return aggregates.lift(draft, thing, pos)
         remedy = "Check that it is spelt right, and that Python can read it."
     subject = f"`{draft.pos(node.value).snippet}`" if isinstance(owner, Static) else describe(owner)
     raise draft.error(f"{subject} has no attribute `{name}`", node, remedy)

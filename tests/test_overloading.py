@@ -1,0 +1,97 @@
+"""Operators on records."""
+
+import numpy as np
+import pytest
+
+import surak as sk
+from surak import Array, f32, f64, i32
+
+
+@sk.record
+class Money:
+    cents: i32
+
+    @sk.func
+    def __add__(self, other):
+        return Money(self.cents + (other.cents if isinstance(other, Money) else 100 * other))
+
+    @sk.func
+    def __rsub__(self, other):
+        return Money(100 * other - self.cents)
+
+    @sk.func
+    def __matmul__(self, other):
+        return self.cents * other.cents
+
+    @sk.func
+    def __neg__(self):
+        return Money(-self.cents)
+
+    @sk.func
+    def __abs__(self):
+        return Money(abs(self.cents))
+
+    @sk.func
+    def __lt__(self, other):
+        return self.cents // 100 < other.cents // 100
+
+    @sk.func
+    def __eq__(self, other):
+        return self.cents // 100 == (other.cents // 100 if isinstance(other, Money) else other)
+
+    @sk.func
+    def __float__(self):
+        return self.cents / 100
+
+    @sk.func
+    def sqrt(self):
+        return Money(i32(sk.sqrt(self.cents)))
+
+
+def test_arithmetic_goes_to_the_left_operand_and_then_the_right(device):
+    @sk.kernel
+    def k(a: Array[Money], out: Array[i32]):
+        out[0] = (a[0] + a[1] + 3).cents
+        out[1] = (7 - a[0]).cents
+        out[2] = a[0] @ a[1]
+        out[3] = (-a[0]).cents + abs(a[1]).cents
+        out[4] = sk.sqrt(a[0]).cents
+        a[1] += a[0]
+
+    a, out = sk.vector([Money(225), Money(-40)]), np.zeros(5, np.int32)
+    k.over(1)(a, out)
+    assert out.tolist() == [485, 475, -9000, -185, 15]
+    assert a[1].cents == 185
+
+
+def test_comparisons_are_mirrored_and_the_first_wins_a_tie(device):
+    @sk.kernel
+    def k(a: Array[Money], tests: Array[bool], out: Array[i32]):
+        tests[0], tests[1], tests[2] = a[0] < a[2], a[0] > a[2], a[2] > a[0]
+        tests[3], tests[4], tests[5] = a[0] == a[1], a[0] != a[1], 1 == a[0]
+        out[0], out[1] = min(a[1], a[0], a[2]).cents, max(a[0], a[1]).cents
+
+    tests, out = np.zeros(6, bool), np.zeros(2, np.int32)
+    k.over(1)(sk.vector([Money(110), Money(190), Money(300)]), tests, out)
+    assert tests.tolist() == [True, False, True, True, False, True]
+    assert out.tolist() == [190, 110]
+
+
+def test_a_cast_to_a_float_asks_the_record(device):
+    @sk.kernel
+    def k(a: Array[Money], narrow: Array[f32], wide: Array[f64]):
+        narrow[0], wide[0] = float(a[0]), f64(a[0])
+
+    narrow, wide = np.zeros(1, np.float32), np.zeros(1)
+    k.over(1)(sk.vector([Money(250)]), narrow, wide)
+    assert narrow[0] == wide[0] == 2.5
+
+
+def test_an_operator_that_a_record_lacks_is_an_error_at_its_line():
+    @sk.kernel
+    def k(a: Array[Money]):
+        a[0] = a[0] * 2
+
+    with pytest.raises(sk.CompileError, match="Money") as caught:
+        k.over(1)(sk.vector([Money(1)]))
+    assert "a[0] * 2" in str(caught.value)
