@@ -68,6 +68,14 @@ class Call:
         self._inputs[name] = array
         return array
 
+    def element(self, name: str) -> Any:
+        """The Python name of an input's element type."""
+        array = self._inputs[name]
+        if isinstance(array, np.ndarray) and array.dtype.kind == "V":
+            problem = f"`{name}` is a structured array, whose record is not known"
+            raise self.error(problem, f"Name it, as in sk.vector({name}, dtype=Particle).")
+        return element_of(array)
+
     def count(self, name: str, thing: Any, least: int = 0, most: int = 2**31 - 1) -> int:
         """An integer argument."""
         if isinstance(thing, int | np.integer) and not isinstance(thing, bool):

@@ -1,0 +1,102 @@
+"""What `reduce` and `scan` combine with: an operator, its identity, and the type it works in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import surak as sk
+from surak.lang.functions import Helper
+from surak.lang.records import declaration_of
+from surak.lib.calling import Call, Data
+
+
+@sk.func
+def _add(a: Any, b: Any) -> Any:
+    return a + b
+
+
+@sk.func
+def _mul(a: Any, b: Any) -> Any:
+    return a * b
+
+
+@sk.func
+def _min(a: Any, b: Any) -> Any:
+    return min(a, b)
+
+
+@sk.func
+def _max(a: Any, b: Any) -> Any:
+    return max(a, b)
+
+
+_NAMED = {"add": _add, "mul": _mul, "min": _min, "max": _max}
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`combine` takes and gives values of type `element`, to which those of `source` are cast."""
+
+    combine: Helper[..., Any]
+    source: Any
+    element: Any
+    commutes: bool = False
+
+    @property
+    def on_results(self) -> "Operator":
+        """The same, for an array of partial results."""
+        return Operator(self.combine, self.element, self.element, self.commutes)
+
+
+def named(name: str, element: Any) -> Operator:
+    """An operator on numbers."""
+    return Operator(_NAMED[name], element, element, commutes=True)
+
+
+def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Operator, Any]:
+    """The operator and the identity that a call's arguments ask for."""
+    combine = _NAMED.get(op) if isinstance(op, str) else op
+    if not isinstance(combine, Helper):
+        remedy = f"Give one of {', '.join(map(repr, _NAMED))}, or a function marked @sk.func."
+        raise call.error(f"`op` cannot be {op!r}", remedy)
+    source = _source(call, x, identity)
+    element = _element(call, x, dtype) or source
+    if isinstance(op, str) and x.dtype.kind != "V":
+        if identity is not None:
+            raise call.error(f"{op!r} has its own identity", "Leave `identity` out.")
+        return Operator(combine, source, element, True), _identity_of(call, op, np.dtype(element))
+    if identity is None:
+        remedy = "Give as `identity` the value e for which op(e, a) and op(a, e) are a."
+        raise call.error("this operator needs its identity", remedy)
+    try:
+        return Operator(combine, source, element), sk.vector([identity], element)[0]
+    except sk.LaunchError as error:
+        raise call.error(error.cause.replace("element 0", "`identity`"), error.remedy) from None
+
+
+def _source(call: Call, x: Data, identity: Any) -> Any:
+    """A structured NumPy array does not know its record, but the identity is one."""
+    if isinstance(x, np.ndarray) and declaration_of(type(identity)):
+        if sk.dtype(type(identity)) == x.dtype:
+            return type(identity)
+    return call.element("x")
+
+
+def _element(call: Call, x: Data, dtype: Any) -> Any:
+    """The type to cast to, if any. An f16 is only for storage, and is computed with as an f32."""
+    if dtype is None:
+        return sk.f32 if x.dtype == np.float16 else None
+    wanted = sk.dtype(dtype)
+    if x.dtype.kind == "V" or wanted.kind == "V" or wanted == np.float16:
+        remedy = "Leave it out, or for an array of numbers name a number type other than f16."
+        raise call.error(f"`dtype` cannot be {wanted} for an array of {x.dtype}", remedy)
+    return wanted.type
+
+
+def _identity_of(call: Call, name: str, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "b":
+        raise call.error(f"{name!r} takes numbers, not bools", "Add dtype=i32.")
+    is_float = dtype.kind == "f"
+    least, most = (-np.inf, np.inf) if is_float else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return dtype.type({"add": 0, "mul": 1, "min": most, "max": least}[name])

@@ -1,0 +1,100 @@
+"""`reduce`: each block combines one tile, and the tiles' totals are reduced in turn.
+
+The tree of operations depends on nothing but the length, so every exact device gives the same bits.
+"""
+
+# A factory's kernel is annotated with the types that the factory is given.
+# mypy: disable-error-code="valid-type"
+
+import functools
+from typing import Any
+
+import numpy as np
+
+import surak as sk
+from surak import Array, i32
+from surak.lib import operators
+from surak.lib.calling import Call, Data, Device, blocks
+from surak.lib.operators import Operator
+
+ROW, ROWS = BLOCK = 32, 4
+THREADS = ROW * ROWS
+RUN = 4  # neighbours that one thread takes: more would spread a row's loads too far
+LONG_RUN = 32  # what one thread takes where order does not matter, and a row reads side by side
+
+
+def reduce(
+    x: object, op: Any = "add", identity: Any = None, *, dtype: Any = None, device: Device = None
+) -> Any:
+    """All of `x` combined, in order, by an associative operator. An empty `x` gives the identity.
+
+    op: "add", "mul", "min", "max", or a function marked `@sk.func` with its `identity`.
+    dtype: a number type to cast each element to first.
+    """
+    call = Call("reduce", device)
+    values = call.input("x", x)
+    operator, identity = operators.read(call, values, op, identity, dtype)
+    result = identity
+    if len(values):
+        run = LONG_RUN if operator.commutes else RUN
+        totals = tile_totals(call, values, operator, identity, run)
+        while len(totals) > 1:
+            totals = tile_totals(call, totals, operator.on_results, identity, run)
+        result = totals[0]
+    return result if values.dtype.kind == "V" else np.dtype(operator.element).type(result)
+
+
+def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, run: int) -> Any:
+    """A vector with the total of each tile of `THREADS * run` elements."""
+    tiles = blocks(len(x), THREADS * run)
+    totals = call.scratch(tiles, operator.element)
+    reducing(operator, run)[tiles, BLOCK](x, identity, totals, device=call.device)
+    return totals
+
+
+def reading(operator: Operator) -> Any:
+    """A helper that gives an element in the operator's type, or past the end the identity."""
+    element, is_cast = operator.element, operator.element != operator.source
+
+    @sk.func
+    def read(x: Array[Any], i: i32, identity: Any) -> Any:
+        value = identity
+        if i < len(x):
+            value = element(x[i]) if is_cast else x[i]
+        return value
+
+    return read
+
+
+@functools.lru_cache(maxsize=256)
+def reducing(operator: Operator, run: int) -> sk.Kernel:
+    combine, source, element = operator.combine, operator.source, operator.element
+    read = reading(operator)
+    across, along = (1, ROW) if operator.commutes else (run, 1)
+
+    @sk.kernel
+    def reduce_tiles(x: Array[source], identity: element, totals: Array[element]) -> None:
+        assert sk.grid_dim.x <= len(totals) <= 2**31 // (THREADS * run)
+        assert sk.grid_dim.y == 1
+        row = sk.block_idx.x * ROWS + sk.thread_idx.y
+        first = row * (ROW * run) + sk.thread_idx.x * across
+        total = read(x, first, identity)
+        for k in range(1, run):
+            total = combine(total, read(x, first + k * along, identity))
+
+        # Node n combines nodes 2n and 2n + 1, which keeps the threads' order.
+        nodes = sk.shared(element, 2 * THREADS)
+        t = sk.thread_idx.y * ROW + sk.thread_idx.x
+        nodes[THREADS + t] = total
+        sk.barrier()
+        width = THREADS // 2
+        while width > 0:
+            if t < width:
+                n = width + t
+                nodes[n] = combine(nodes[2 * n], nodes[2 * n + 1])
+            sk.barrier()
+            width //= 2
+        if t == 0:
+            totals[sk.block_idx.x] = nodes[1]
+
+    return reduce_tiles
