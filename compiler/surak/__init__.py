@@ -1,5 +1,6 @@
 """Surak: a verification-first compiler for GPU kernels written in Python."""
 
+from surak import pickling as pickling  # which registers its reducers
 from surak.drivers.base import DeviceInfo
 from surak.errors import (
     CompileError,

@@ -1,5 +1,6 @@
 """Python functions that are marked as kernel code."""
 
+import enum
 import functools
 import inspect
 import re
@@ -19,7 +20,14 @@ T = TypeVar("T")
 
 TARGETS = ("llvm", "ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")
 
-COMPILE_TIME = "known when compiling"
+
+class Known(enum.Enum):
+    """Unlike a string, a member is still the same object once it has been pickled."""
+
+    WHEN_COMPILING = enum.auto()
+
+
+COMPILE_TIME = Known.WHEN_COMPILING
 Const: TypeAlias = Annotated[T, COMPILE_TIME]
 """Marks a kernel's parameter as a constant: the kernel is compiled for each value that it gets."""
 
@@ -86,14 +94,29 @@ class Helper(Generic[P, R]):
         native: Mapping[str, str] | None = None,
         rare: bool = False,
     ) -> None:
-        self.definition = Definition(function, "@sk.func")
+        self.define(Definition(function, "@sk.func"), depth, native or {}, rare)
+
+    def define(
+        self, definition: Definition, depth: int, native: Mapping[str, str], rare: bool
+    ) -> None:
+        self.definition = definition
         self.depth = depth
-        self.native = tuple(sorted((native or {}).items()))
+        self.native = tuple(sorted(native.items()))
         self.rare = rare
-        functools.update_wrapper(self, function)
+        self.member_of: tuple[type, str] | None = None
+        functools.update_wrapper(self, definition.function)
 
     def __repr__(self) -> str:
         return f"<helper {self.definition.function.__qualname__}>"
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.member_of = self.member_of or (owner, name)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
 
     @overload
     def __get__(self, record: None, owner: type) -> Self: ...
