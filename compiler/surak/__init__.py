@@ -1,6 +1,5 @@
 """Surak: a verification-first compiler for GPU kernels written in Python."""
 
-from surak import pickling as pickling  # which registers its reducers
 from surak.drivers.base import DeviceInfo
 from surak.errors import (
     CompileError,
@@ -94,6 +93,7 @@ from surak.lang.records import record, variant
 from surak.lang.scalars import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from surak.prover.findings import Finding
 from surak.prover.report import VerifyReport
+from surak.runtime import pickling as pickling  # which registers its reducers
 from surak.runtime.capabilities import devices
 from surak.runtime.check import CheckReport, check
 from surak.runtime.kernel import Kernel, kernel

@@ -21,8 +21,8 @@ from surak.ir.types import Type
 from surak.lang.carrying import Carried
 from surak.lang.functions import Helper
 from surak.lang.records import DECLARATION, Declaration, declaration_of, reduce_instance, register
-from surak.pickling.functions import State, named_by, submodules
 from surak.position import Pos
+from surak.runtime.pickling.functions import State, named_by, submodules
 
 _OPTIONS = ("init", "repr", "eq", "order", "unsafe_hash", "frozen")
 _FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "hash", "compare", "kw_only")

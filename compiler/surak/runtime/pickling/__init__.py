@@ -24,7 +24,7 @@ _ARRIVED_AS = "_arrived_as"
 
 def load(version: int, payload: bytes, python: str | None) -> Any:
     """`python` names the one that can read the payload, if that holds bytecode."""
-    from surak.pickling import stream  # cloudpickle is not loaded until it is needed
+    from surak.runtime.pickling import stream  # cloudpickle is not loaded until it is needed
 
     if version != VERSION:
         raise pickle.UnpicklingError(
@@ -43,7 +43,7 @@ def load(version: int, payload: bytes, python: str | None) -> Any:
 
 
 def _by_value(thing: object) -> tuple[Any, ...]:
-    from surak.pickling import stream
+    from surak.runtime.pickling import stream
 
     writer = stream.Writer()
     payload = writer.write(thing)

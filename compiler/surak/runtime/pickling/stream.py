@@ -20,9 +20,9 @@ from surak.errors import CompileError
 from surak.lang.carrying import Carried, is_importable
 from surak.lang.functions import Helper
 from surak.lang.records import DECLARATION, declaration_of
-from surak.pickling import functions, records
 from surak.position import Pos
 from surak.runtime.kernel import Kernel, _read_options
+from surak.runtime.pickling import functions, records
 
 _PROTOCOL = 5
 _REMEMBERED = 256
