@@ -174,7 +174,7 @@ def test_local_arrays_too_large_for_the_stack(load):
 
 
 def test_unwritten_memory_reads_as_zero_on_cpu(load):
-    body = "s, own = sk.shared(i32, 8), sk.local(i32, 2)\na[i] = s[t] + own[1]\ns[t] = own[1] = 9"
+    body = "s, own = sk.shared(i32, 8), sk.local(i32, 8)\na[i] = s[t] + own[t]\ns[t] = own[t] = 9"
     a = np.ones(800, np.int32)
     kernel(load, "a: Array[i32]", body, 'verify="off"')[100, 8](a, device="cpu")
     assert not a.any()

@@ -16,6 +16,7 @@ from surak.passes.legalise import legalise
 from surak.passes.link import link
 from surak.passes.narrow import narrow
 from surak.passes.proved import drop_proved
+from surak.passes.registers import keep_in_registers
 from surak.passes.simplify import simplify, simplify_kernel
 from surak.passes.specialise import global_ids, specialise
 
@@ -29,6 +30,7 @@ def optimise(guarded: ir.Kernel, variant: Variant, target: str) -> ir.Kernel:
         "specialise": lambda kernel: simplify_kernel(specialise(kernel, variant)),
         "global ids": _on_body(lambda body: global_ids(body, block) if block else body),
         "narrow": lambda kernel: simplify_kernel(drop_proved(narrow(kernel, block))),
+        "registers": _on_body(keep_in_registers),
         "hoist": _on_body(hoist_checks),
         "link": _on_both(lambda body: link(body, target)),
         "branches": _on_body(reshape_branches),
