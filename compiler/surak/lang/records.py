@@ -2,6 +2,7 @@
 
 import copyreg
 import dataclasses
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -76,6 +77,12 @@ def register(cls: Any, declaration: Declaration) -> None:
 
 def declaration_of(thing: object) -> Declaration | None:
     return vars(thing).get(DECLARATION) if isinstance(thing, type) else None
+
+
+def is_generated(method: Any) -> bool:
+    """Whether `dataclass` wrote it. Its file's name would not say, as cloudpickle changes that."""
+    code = getattr(inspect.unwrap(method), "__code__", None)
+    return code is not None and code.co_qualname.startswith("__create_fn__")
 
 
 def reduce_instance(self: object, protocol: int) -> Any:

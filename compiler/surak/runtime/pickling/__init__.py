@@ -5,6 +5,7 @@ parameters, and `VERSION` goes up whenever what `stream` writes is changed.
 """
 
 import copyreg
+import operator
 import pickle
 import sys
 from typing import Any
@@ -15,7 +16,7 @@ from surak.lang.carrying import Carried, is_importable
 from surak.lang.functions import Helper
 from surak.lang.intrinsics import Intrinsic
 from surak.lang.records import DECLARATION, Declaration, declaration_of
-from surak.runtime.kernel import Kernel
+from surak.runtime.kernel import Kernel, Launch
 
 VERSION = 1
 _PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
@@ -58,6 +59,13 @@ def _kernel(kernel: Any) -> Any:
     return vars(kernel).get(_ARRIVED_AS) or _by_value(kernel)
 
 
+def _launch(launch: Launch) -> Any:
+    kernel, extent, block = launch._kernel, launch._geometry.extent, launch._geometry.block
+    if block is None:
+        return Kernel.over, (kernel, extent)
+    return operator.getitem, (kernel, (tuple(map(operator.floordiv, extent, block)), block))
+
+
 def _helper(helper: Any) -> Any:
     if is_importable(helper):
         return helper.__qualname__
@@ -75,6 +83,7 @@ def _type(type_: Aggregate) -> Any:
 
 
 copyreg.pickle(Kernel, _kernel)
+copyreg.pickle(Launch, _launch)
 copyreg.pickle(Helper, _helper)
 copyreg.pickle(Aggregate, _type)
 copyreg.pickle(Intrinsic, lambda intrinsic: intrinsic.__name__)

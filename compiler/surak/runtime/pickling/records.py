@@ -20,7 +20,14 @@ from surak.ir.layout import Aggregate
 from surak.ir.types import Type
 from surak.lang.carrying import Carried
 from surak.lang.functions import Helper
-from surak.lang.records import DECLARATION, Declaration, declaration_of, reduce_instance, register
+from surak.lang.records import (
+    DECLARATION,
+    Declaration,
+    declaration_of,
+    is_generated,
+    reduce_instance,
+    register,
+)
 from surak.position import Pos
 from surak.runtime.pickling.functions import State, named_by, submodules
 
@@ -103,7 +110,7 @@ def describe(cls: Any) -> State:
         "members": {
             name: member
             for name, member in sorted(vars(cls).items())
-            if name not in left_out and not _is_generated(name, member)
+            if name not in left_out and not _is_made_again(name, member)
         },
     }
 
@@ -120,11 +127,10 @@ def _options(field: dataclasses.Field[Any]) -> State:
     return {**given, "metadata": dict(field.metadata)}
 
 
-def _is_generated(name: str, member: object) -> bool:
+def _is_made_again(name: str, member: object) -> bool:
     """Such methods are made again on arrival, so that a pickle is not tied to one Python."""
     if isinstance(member, types.FunctionType):
-        code = inspect.unwrap(member).__code__
-        return member is reduce_instance or code.co_qualname.startswith("__create_fn__")
+        return member is reduce_instance or is_generated(member)
     is_slot = isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType)
     return is_slot or (name == "__hash__" and member is None)
 
