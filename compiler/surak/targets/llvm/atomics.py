@@ -6,6 +6,7 @@ from dataclasses import replace
 from surak.ir import build, types
 from surak.ir import nodes as ir
 from surak.targets.llvm import arithmetic
+from surak.targets.llvm.backlog import in_batches
 from surak.targets.llvm.lanes import ByLane, Lanes, Value, constant, scalar_type
 from surak.targets.llvm.memory import Place, Storage
 
@@ -35,10 +36,23 @@ def _update(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -
         return None
     operands, pointer_of = [ByLane(lanes, arg) for arg in args], place.by_lane()
     found = None if stmt.target is None else ByLane.zeros(lanes, place.type)
-    with lanes.each(mask) as lane:
+
+    def in_lane(lane: str) -> None:
         old = _one(stmt.name, place, pointer_of(lane), [operand[lane] for operand in operands])
         if found is not None:
             found[lane] = old
+
+    def in_some() -> str:
+        with lanes.each(mask) as lane:
+            in_lane(lane)
+        return ""
+
+    def in_all() -> str:
+        if place.storage.backlog is None:
+            return in_batches(lanes, lanes.width, in_lane)
+        return place.storage.backlog.add(place.pointer, place.offsets())
+
+    lanes.b.choose(lanes.all(mask) if place.storage.private else "false", "void", in_all, in_some)
     return None if found is None else found.whole()
 
 

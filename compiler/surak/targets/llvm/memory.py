@@ -7,6 +7,7 @@ from functools import partial
 from surak.ir.nodes import Field
 from surak.ir.types import BOOL, I32, I64, U8, Type
 from surak.targets.llvm.arithmetic import widen
+from surak.targets.llvm.backlog import Backlog
 from surak.targets.llvm.builder import Builder
 from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, scalar_type
 
@@ -31,6 +32,7 @@ class Storage:
     private: bool = False
     lane_stride: int = 0
     tally: tuple[str, str] | None = None  # whether atomics go to a private copy, and where it is
+    backlog: Backlog | None = None  # for that copy, if every atomic adds the same
 
     def of_field(self, b: Builder, field: Field | None) -> "Storage":
         """One scalar of each aggregate element, as if it were an array of its own."""

@@ -8,8 +8,10 @@ from dataclasses import replace
 
 from surak.analysis import accesses
 from surak.ir import nodes as ir
-from surak.ir.types import I64
+from surak.ir import walk
+from surak.ir.types import I32, I64
 from surak.targets.llvm.arrays import Scratch
+from surak.targets.llvm.backlog import CAPACITY, Backlog
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import scalar_type
 from surak.targets.llvm.plan import Plan
@@ -43,7 +45,11 @@ class Tallies:
                 f"select i1 {is_used}, i64 {b.let(f'mul i64 {length}, {array.type.size}')}, i64 0"
             )
             b.call("void", "llvm.memset.p0.i64", f"ptr {copy}", "i8 0", f"i64 {size}", "i1 false")
-            frame.storage[array] = replace(frame.storage[array], tally=(is_used, copy))
+            backlog = None
+            if (step := _only_step(kernel.body, array)) is not None:
+                backlog = Backlog(frame.lanes, copy, step, scratch.take(CAPACITY * I32.size))
+            storage = frame.storage[array]
+            frame.storage[array] = replace(storage, tally=(is_used, copy), backlog=backlog)
             self._lengths[array] = length
 
     def hand_in(self) -> None:
@@ -54,6 +60,8 @@ class Tallies:
             is_used, copy = storage.tally
             done = b.new_block("handed")
             b.go_on_if(is_used, done)
+            if storage.backlog is not None:
+                storage.backlog.clear()
             with b.count(0, length, unroll=False) as index:
                 count = b.let(f"load {element}, ptr {b.element(element, copy, index)}")
                 added = b.new_block("added")
@@ -64,6 +72,15 @@ class Tallies:
                 b.block = added
             b.jump(done)
             b.block = done
+
+
+def _only_step(body: ir.Body, array: ir.Array) -> ir.Const | None:
+    """The constant that every atomic on an array adds, if there is one."""
+    updates = {(a.name, a.args[0]) for a in walk.find(body, ir.Atomic) if a.array == array}
+    match list(updates):
+        case [("add", ir.Const() as step)]:
+            return step
+    return None
 
 
 def _only_counted(body: ir.Body) -> list[ir.Array]:
