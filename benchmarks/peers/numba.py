@@ -25,6 +25,7 @@ def _jit(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 
 parallel = _jit(parallel=True)
+parallel_fastmath = _jit(parallel=True, fastmath=True)
 inline = _jit(inline="always")
 
 
@@ -46,4 +47,5 @@ def _parallel_facts() -> dict[str, object]:
 
 
 NUMBA = Peer("parallel Numba", lambda: _reason, _parallel_facts)
+FAST_NUMBA = Peer("parallel Numba, fastmath", lambda: _reason, _parallel_facts)
 SIMULATOR = Peer("Numba's CUDA simulator", lambda: _reason, _version)

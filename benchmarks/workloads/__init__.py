@@ -1,7 +1,7 @@
 """The rows, in the order that they are run. A module adds its own through its `WORKLOADS`.
 
 Surak's kernels have their guards on and default floats. Each Numba function takes the loop order
-that suits a CPU, whatever the kernel's threads do, and none uses fastmath.
+that suits a CPU, whatever the kernel's threads do, and none uses fastmath unless its row says so.
 """
 
 from benchmarks.workloads import (
@@ -14,6 +14,7 @@ from benchmarks.workloads import (
     integers,
     interpreter,
     latency,
+    library,
     matrices,
     streaming,
 )
@@ -27,6 +28,7 @@ _GROUPS = (
     integers,
     barriers,
     atomics,
+    library,
     checks,
     latency,
     interpreter,
