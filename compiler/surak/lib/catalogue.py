@@ -53,5 +53,7 @@ CATALOGUE += [
     Entry(counting.count_floats_in_shared, counting.BLOCK, _FLOATS),
     Entry(compacting.marking(compacting.is_set), compacting.BLOCK, _arrays(bool, sk.u32, sk.i32)),
     Entry(compacting.find_groups),
-    Entry(compacting.gather_marked, args=_arrays(sk.f32, sk.u32, sk.i32, sk.i32, sk.f32)),
+    Entry(
+        compacting.gather_marked, compacting.GROUP, _arrays(sk.f32, sk.u32, sk.i32, sk.i32, sk.f32)
+    ),
 ]

@@ -17,6 +17,7 @@ T = TypeVar("T")
 BLOCK = 64
 WORD = 32
 GROUP = 128  # places of the result that share the first steps of their search
+_FEW_WORDS = 64  # up to here, a group that reads each word together beats a search by each thread
 
 
 def compact(x: object, keep: object, *, out: object = None, device: Device = None) -> Any:
@@ -42,9 +43,10 @@ def compact(x: object, keep: object, *, out: object = None, device: Device = Non
     kept = ends[words - 1]
     result = call.output(kept, element)
     if kept:
-        firsts = call.scratch(blocks(kept, GROUP) + 1, i32)
+        groups = blocks(kept, GROUP)
+        firsts = call.scratch(groups + 1, i32)
         find_groups.over(len(firsts))(ends, firsts, device=call.device)
-        gather_marked.over(kept)(values, marks, ends, firsts, result, device=call.device)
+        gather_marked[groups, GROUP](values, marks, ends, firsts, result, device=call.device)
     return call.finish(result)
 
 
@@ -122,12 +124,21 @@ def gather_marked(
     x: Array[T], marks: Array[u32], ends: Array[i32], firsts: Array[i32], out: Array[T]
 ) -> None:
     """No clamp here changes a value. They let the bounds be proved whatever the arrays hold."""
-    assert sk.global_dim.x <= len(out) and (len(out) - 1) // GROUP + 1 < len(firsts)
-    assert 0 < len(ends) == len(marks) and len(x) > 0
-    place, last = sk.global_idx.x, len(ends) - 1
-    low, high = firsts[place // GROUP], firsts[place // GROUP + 1]
-    w = _word_of(place, ends, _clamp(low, last), _clamp(high, last))
-    i = w * WORD + _set_bit(marks[w], ends[w] - 1 - place)
+    assert sk.grid_dim.x < len(firsts) and 0 < len(ends) == len(marks) and len(x) > 0
+    place, group, last = sk.global_idx.x, sk.block_idx.x, len(ends) - 1
+    if place >= len(out):
+        return
+    low, high = _clamp(firsts[group], last), _clamp(firsts[group + 1], last)
+    if high - low > _FEW_WORDS:
+        w = _word_of(place, ends, low, high)
+        word, end = marks[w], ends[w]
+    else:
+        w, word, end = high, marks[high], ends[high]
+        for earlier in range(high - 1, low - 1, -1):
+            its_word, its_end = marks[earlier], ends[earlier]
+            if its_end > place:
+                w, word, end = earlier, its_word, its_end
+    i = w * WORD + _set_bit(word, end - 1 - place)
     out[place] = x[_clamp(i, len(x) - 1)]
 
 
