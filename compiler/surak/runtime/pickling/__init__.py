@@ -84,7 +84,8 @@ def _type(type_: Aggregate) -> Any:
 
 copyreg.pickle(Kernel, _kernel)
 copyreg.pickle(Launch, _launch)
-copyreg.pickle(Helper, _helper)
+for kind in (Helper, *Helper.__subclasses__()):
+    copyreg.pickle(kind, _helper)
 copyreg.pickle(Aggregate, _type)
 copyreg.pickle(Intrinsic, lambda intrinsic: intrinsic.__name__)
 copyreg.pickle(Carried, lambda carried: _by_value(carried.thing))

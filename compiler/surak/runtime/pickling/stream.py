@@ -52,6 +52,7 @@ class Writer(cloudpickle.Pickler):  # type: ignore[misc]
         state = _describe(thing)
         is_news = self._with_editions and isinstance(thing, type) and records.is_at_home(thing)
         edition = hashlib.sha256(Writer(False).write(thing)).digest() if is_news else None
+        self.globals_ref.clear()  # which classes' plain methods share globals varies with history
         try:
             self.dump((thing, state, edition))
         except (TypeError, AttributeError, ValueError, pickle.PicklingError) as error:
@@ -77,14 +78,14 @@ class Writer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _heading(thing: Any) -> tuple[str, Any] | None:
-    is_definition = type(thing) in (Kernel, Helper, typing.TypeVar) or declaration_of(thing)
-    if not is_definition or is_importable(thing):
+    is_code = type(thing) is Kernel or isinstance(thing, Helper | typing.TypeVar)
+    if not (is_code or declaration_of(thing)) or is_importable(thing):
         return None
     if isinstance(thing, typing.TypeVar):  # cloudpickle would give it a random identity
         return "variable", (thing.__name__, thing.__constraints__, thing.__bound__)
     if isinstance(thing, type):
         return "record", records.heading(thing)
-    return "kernel" if isinstance(thing, Kernel) else "helper", None
+    return ("kernel", None) if isinstance(thing, Kernel) else ("helper", type(thing))
 
 
 def _describe(thing: Any) -> functions.State:
@@ -131,7 +132,7 @@ def _empty(kind: str, heading: Any) -> Any:
         return typing.cast(Any, typing.TypeVar)(name, *constraints, bound=bound)
     if kind == "record":
         return records.find(heading)
-    return object.__new__(Kernel if kind == "kernel" else Helper)
+    return object.__new__(Kernel if kind == "kernel" else heading)
 
 
 def _fill(thing: Any, state: functions.State) -> None:
