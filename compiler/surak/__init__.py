@@ -97,7 +97,9 @@ from surak.runtime import pickling as pickling  # which registers its reducers
 from surak.runtime.capabilities import devices
 from surak.runtime.check import CheckReport, check
 from surak.runtime.kernel import Kernel, kernel
-from surak.runtime.vector import Vector, dtype, vector
+from surak.runtime.streams import Event, Stream, stream
+from surak.runtime.vector import Vector
+from surak.runtime.vectors import dtype, vector, zeros
 from surak.runtime.verify import verify
 from surak.version import __version__
 
@@ -110,6 +112,7 @@ __all__ = [
     "Const",
     "DeviceInfo",
     "Error",
+    "Event",
     "Finding",
     "Kernel",
     "KernelFault",
@@ -117,6 +120,7 @@ __all__ = [
     "Mismatch",
     "Refusal",
     "RelaxedWarning",
+    "Stream",
     "Vector",
     "VerificationError",
     "VerificationWarning",
@@ -193,6 +197,7 @@ __all__ = [
     "sin",
     "sinh",
     "sqrt",
+    "stream",
     "subgroup_all",
     "subgroup_any",
     "subgroup_ballot",
@@ -215,4 +220,5 @@ __all__ = [
     "variant",
     "vector",
     "verify",
+    "zeros",
 ]

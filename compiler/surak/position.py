@@ -6,6 +6,7 @@ import itertools
 import linecache
 import sys
 import unicodedata
+from contextvars import ContextVar
 from types import FrameType
 from typing import NamedTuple
 
@@ -37,6 +38,9 @@ class Pos(NamedTuple):
 
 NOWHERE = Pos("<generated>", 0, 0, 0, "")
 
+DEFERRED: ContextVar[Pos | None] = ContextVar("DEFERRED", default=None)
+"""In a thread that does work which was queued: the line that queued it."""
+
 
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
@@ -45,6 +49,8 @@ def _width(text: str) -> int:
 
 def calling_line() -> Pos:
     """The expression, in the nearest frame outside this package, that is now being evaluated."""
+    if (deferred := DEFERRED.get()) is not None:
+        return deferred
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and _is_internal(frame):
         frame = frame.f_back

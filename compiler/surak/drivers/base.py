@@ -33,7 +33,10 @@ Shortcut = Callable[[tuple[Any, ...], Geometry], bool]
 
 
 class Program(Protocol):
-    """One that would notice a driver ending a loop early also has `notices_cut_loops = True`."""
+    """One that would notice a driver ending a loop early also has `notices_cut_loops = True`.
+
+    Its arrays are NumPy's, unless it has `takes_residents = True`: see `memory.Resident`.
+    """
 
     @property
     def shortcut(self) -> Shortcut | None: ...

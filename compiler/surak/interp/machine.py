@@ -58,7 +58,7 @@ def check_preconditions(kernel: ir.Kernel, geometry: Geometry, args: Sequence[An
     if not kernel.requires:
         return
     try:
-        Machine(kernel, args).run(kernel.requires, Batch(geometry, 0, 1, 1), np.zeros(1, np.int64))
+        _OnHost(kernel, args).run(kernel.requires, Batch(geometry, 0, 1, 1), np.zeros(1, np.int64))
     except KernelFault as fault:
         marks = [
             (fault.marks[0][0], "this precondition"),
@@ -71,7 +71,7 @@ def evaluate(
     kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], exprs: Sequence[ir.Expr]
 ) -> list[Any]:
     """Expressions of a launch's scalars, shapes and sizes, as NumPy scalars."""
-    machine, lanes = Machine(kernel, args), np.zeros(1, np.int64)
+    machine, lanes = _OnHost(kernel, args), np.zeros(1, np.int64)
     machine.run((), Batch(geometry, 0, 1, 1), lanes)
     with np.errstate(all="ignore"):
         return [expr.type.dtype.type(machine._value(expr, lanes)) for expr in exprs]
@@ -103,6 +103,7 @@ class Machine:
         self.most_summed = 0.0
         pairs = list(zip(kernel.params, args, strict=True))
         self._scalars = {p: a for p, a in pairs if isinstance(p, ir.Var)}
+        self._shapes = {p: a.shape for p, a in pairs if isinstance(p, ir.Array)}
         self._arguments = self._watch(kernel, {p: a for p, a in pairs if isinstance(p, ir.Array)})
 
     def _watch(self, kernel: ir.Kernel, arrays: dict[ir.Array, Any]) -> dict[ir.Array, Memory]:
@@ -147,7 +148,7 @@ class Machine:
             case ir.Const():
                 return expr.type.dtype.type(expr.value)
             case ir.Extent():
-                return expr.type.dtype.type(self._memories[expr.array].data.shape[expr.axis])
+                return expr.type.dtype.type(self._shapes[expr.array][expr.axis])
         whole = self._values[expr] if isinstance(expr, ir.Var) else self._batch.id_values(expr)
         return whole if whole.ndim == 0 or len(lanes) == len(whole) else whole[lanes]
 
@@ -335,3 +336,10 @@ def _trip_count(start: Data, stop: Data, step: Data) -> Data:
     distance = np.where(up, stop_ - start_, start_ - stop_)
     trips = (distance - np.uint64(1)) // np.where(up, step_, -step_) + np.uint64(1)
     return np.where(np.where(up, start < stop, start > stop), trips, np.uint64(0))
+
+
+class _OnHost(Machine):
+    """For what a launch's sizes settle. Its arrays may be elsewhere, and need only a `shape`."""
+
+    def _watch(self, kernel: ir.Kernel, arrays: dict[ir.Array, Any]) -> dict[ir.Array, Memory]:
+        return {}

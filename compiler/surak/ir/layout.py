@@ -5,7 +5,7 @@ A record or a tuple is a struct. A variant is a struct of an i32 tag and a union
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -126,3 +126,43 @@ def scalars(type_: Type, path: str = "", offset: int = 0) -> Iterator[Member]:
         return
     for member in type_.members:
         yield from scalars(member.type, path + type_.step(member), offset + member.offset)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A scalar of every element, as an array of its own. A fixed array's items share one.
+
+    It counts only in elements whose tags, in the columns that `cases` names, have those values.
+    """
+
+    name: str
+    type: Type
+    offset: int
+    axes: tuple[tuple[int, int], ...]  # of each fixed array on the way: a length, and a stride
+    cases: tuple[tuple[str, int], ...]
+
+    def shape(self, elements: tuple[int, ...]) -> tuple[int, ...]:
+        """The items' axes come first, so that each scalar of the type lies in one run."""
+        return *(length for length, _ in self.axes), *elements
+
+
+@functools.cache
+def columns(type_: Type) -> tuple[Column, ...]:
+    """The struct-of-arrays layout. No column is shared, not even by the cases of a variant."""
+    return tuple(_columns(Column("", type_, 0, (), ())))
+
+
+def _columns(whole: Column) -> Iterator[Column]:
+    type_ = whole.type
+    if not isinstance(type_, Aggregate):
+        yield whole
+    elif type_.form == "array":
+        item = type_.members[0].type
+        axes = *whole.axes, (len(type_.members), item.size)
+        yield from _columns(replace(whole, type=item, axes=axes))
+    else:
+        for number, member in enumerate(type_.members):
+            is_case = type_.form == "variant" and number > 0
+            cases = whole.cases + ((f"{whole.name}.tag", number - 1),) * is_case
+            name, offset = whole.name + type_.step(member), whole.offset + member.offset
+            yield from _columns(Column(name, member.type, offset, whole.axes, cases))

@@ -18,6 +18,7 @@ class Proof:
     unreached: tuple[int, ...] = ()  # barriers and subgroup operations
     conditions: tuple[Expr, ...] = ()
     is_race_free: bool = False
+    is_applied: bool = False  # so that the kernel has all the guards that it needs
 
     def __hash__(self) -> int:
         """A launch looks its code up by this, and to hash expressions would slow it by half."""

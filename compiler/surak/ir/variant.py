@@ -1,6 +1,6 @@
 """What a launch fixes about a kernel before code is made for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from surak.ir.nodes import Array, Dims, Kernel
@@ -23,6 +23,8 @@ class Variant:
     proof: Proof = field(default=NO_PROOF, repr=False)  # it shows in the guarded kernel's text
     capacities: tuple[int, ...] = ()  # of the shared arrays that a launch sizes, if code must know
     trusts_loops: bool = False  # to run to their end, even on a kind of driver that may cap them
+    split: tuple[int, ...] = ()  # the arrays of records that are kept as a column for each field
+    on_device: tuple[int, ...] = ()  # the arrays with gaps that are in a GPU's memory already
 
     @classmethod
     def plain(cls, kernel: Kernel, block: Dims | None) -> "Variant":
@@ -30,6 +32,13 @@ class Variant:
         count = len(array_params(kernel))
         layout: Layout = "contiguous"
         return cls(block, (layout,) * count, tuple(range(count)))
+
+    def packed(self) -> "Variant":
+        """As a GPU finds the arrays, since the host's views are packed on their way there."""
+        layouts: list[Layout] = [
+            "strided" if k in self.on_device else "contiguous" for k in range(len(self.layouts))
+        ]
+        return replace(self, layouts=tuple(layouts))
 
     def aliases(self, kernel: Kernel) -> dict[Array, Array]:
         arrays = array_params(kernel)

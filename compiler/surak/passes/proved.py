@@ -11,6 +11,8 @@ from surak.passes.guards import insert_guards
 
 def guard_unproved(kernel: ir.Kernel, proof: Proof) -> ir.Kernel:
     """The proof's conditions join the preconditions, so the code declines any other launch."""
+    if proof.is_applied:
+        return kernel
     sites = walk.numbered(kernel.body)
     stmts = list(sites)
 

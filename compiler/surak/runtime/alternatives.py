@@ -11,6 +11,7 @@ from surak import forking, interp, limits
 from surak.analysis import needs
 from surak.debug import logger
 from surak.drivers import registry
+from surak.drivers.memory import Resident
 from surak.errors import Refusal
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
@@ -77,5 +78,5 @@ def _check_limits(name: str, kernel: ir.Kernel, variant: Variant, launch: Launch
         lowered = backend.emit(kernel, replace(variant, capacities=tuple(map(int, counts)))).lowered
     (shared,) = interp.evaluate(kernel, *launch, [lowered.shared_bytes])
     refuse_over(backend, kernel, "shared_bytes", int(shared))
-    sizes = (value.nbytes for value in launch[1] if isinstance(value, np.ndarray))
+    sizes = (value.nbytes for value in launch[1] if isinstance(value, np.ndarray | Resident))
     refuse_over(backend, kernel, "buffer_bytes", max(sizes, default=0))

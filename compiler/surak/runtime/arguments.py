@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from surak.errors import LaunchError, Mark
 from surak.frontend.parameters import Constant, Given, Parameter
 from surak.ir import nodes as ir
-from surak.ir import types
+from surak.ir import layout, types
 from surak.ir.layout import Aggregate
 from surak.ir.variant import Layout, Variant
 from surak.position import Pos, calling_line
-from surak.runtime import packing
+from surak.drivers.memory import Resident, is_writeable
+from surak.runtime import interop, overlap, packing
+from surak.runtime.columns import Columns
+from surak.runtime.overlap import Held
+from surak.frontend.annotations import ArrayOf
+import math
 from surak.runtime.generics import wrong
 from surak.runtime.sizes import WIDER_INDEX
 from surak.runtime.vector import Vector
-
-_OVERLAP_EFFORT = 100_000  # candidate solutions that NumPy may try before we assume an overlap
 
 
 def check_count(name: str, parameters: list[Parameter], args: Sequence[Any], pos: Pos) -> None:
@@ -28,6 +31,17 @@ def check_count(name: str, parameters: list[Parameter], args: Sequence[Any], pos
         names = ", ".join(parameter.name for parameter in parameters)
         cause = f"{name} takes {len(parameters)} argument(s), but was given {len(args)}"
         raise _error(cause, [(pos, "")], f"Pass ({names}), by position.")
+
+
+def taken(parameters: list[Parameter], args: Sequence[Any]) -> Sequence[Any]:
+    """The arguments, with other libraries' arrays as NumPy's or as vectors."""
+    found = list(args)
+    for number, (parameter, arg) in enumerate(zip(parameters, args, strict=True)):
+        may_be_array = parameter.annotation is None or isinstance(parameter.annotation, ArrayOf)
+        if may_be_array and not (parameter.is_constant or type(arg) is np.ndarray):
+            array = interop.as_array(arg)
+            found[number] = arg if array is None else array
+    return found
 
 
 def spread(parameters: list[Parameter], given: Sequence[Given], args: Sequence[Any]) -> list[Any]:
@@ -47,9 +61,9 @@ def spread(parameters: list[Parameter], given: Sequence[Given], args: Sequence[A
 def bind(
     kernel: ir.Kernel, writes: Mapping[ir.Array, Pos], block: ir.Dims | None, args: Sequence[Any]
 ) -> tuple[list[Any], Variant]:
-    """Spread arguments as plain arrays and NumPy scalars, and the variant that they call for."""
+    """Spread arguments as held arrays and NumPy scalars, and the variant that they call for."""
     values: list[Any] = []
-    arrays: dict[ir.Array, NDArray[Any]] = {}
+    arrays: dict[ir.Array, Held] = {}
     for param, arg in zip(kernel.params, args, strict=True):
         if isinstance(param, ir.Var):
             values.append(_scalar(param, arg))
@@ -58,8 +72,14 @@ def bind(
         values.append(arrays[param])
         if param in writes:
             _check_writable(param, arrays[param], writes[param])
-    layouts = tuple(map(_layout, arrays.values()))
-    return values, Variant(block, layouts, _same_as(arrays, writes))
+    held = list(enumerate(arrays.values()))
+    return values, Variant(
+        block,
+        tuple(_layout(array) for _, array in held),
+        _same_as(arrays, writes),
+        split=tuple([k for k, array in held if type(array) is Columns]),
+        on_device=tuple([k for k, array in held if type(array) is Resident and array.strides]),
+    )
 
 
 def _error(cause: str, marks: list[Mark], remedy: str) -> LaunchError:
@@ -92,24 +112,31 @@ def _layout_text(dtype: np.dtype[Any]) -> str:
     return f"{{{', '.join(fields)}; {dtype.itemsize} bytes}}"
 
 
-def _array(param: ir.Array, arg: Any, index_type: types.Type) -> NDArray[Any]:
-    if isinstance(arg, Vector):
-        arg = arg.numpy()
+def _array(param: ir.Array, arg: Any, index_type: types.Type) -> Held:
     masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
-    if not isinstance(arg, np.ndarray) or isinstance(arg, masked):
-        problem = f"must be a NumPy array, not {type(arg).__name__}"
+    if not isinstance(arg, np.ndarray | Vector) or isinstance(arg, masked):
+        problem = f"must be an array, not {type(arg).__name__}"
         raise wrong(param, problem, f"Make one with np.asarray(..., sk.dtype({param.type})).")
-    array = np.asarray(arg)
+    array = arg._held() if isinstance(arg, Vector) else np.asarray(arg)
     if array.dtype != param.type.dtype:
         raise _wrong_elements(param, array.dtype)
-    if array.ndim != param.rank:
+    if len(array.shape) != param.rank:
         problem = f"must have {param.rank} axis(es), but its shape is {array.shape}"
         raise wrong(param, problem, "Reshape it, or annotate it as Array, Array2 or Array3.")
-    if max(array.size, *array.shape) > index_type.max:
-        raise wrong(param, f"has {array.size} elements, more than {index_type} counts", WIDER_INDEX)
-    if not _is_aligned(array, param.type):
+    size = max(math.prod(part.shape) for part in overlap.parts(array))
+    if max(size, *array.shape) > index_type.max:
+        raise wrong(param, f"has {size} elements, more than {index_type} counts", WIDER_INDEX)
+    if isinstance(array, np.ndarray) and not _is_aligned(array, param.type):
         raise wrong(param, "is not aligned for its type", "Pass a copy, made with .copy().")
+    if isinstance(array, Columns) and _kinds(array.element) != _kinds(param.type):
+        problem = f"holds {array.element} in columns, which are not those of {param.type}"
+        raise wrong(param, problem, f"Make the vector with dtype={param.type}.")
     return array
+
+
+def _kinds(element: types.Type) -> list[tuple[object, ...]]:
+    """Two types of one dtype may yet differ in these, as a record of a tag does from a variant."""
+    return [(c.type, c.offset, c.axes, len(c.cases)) for c in layout.columns(element)]
 
 
 def _is_aligned(array: NDArray[Any], element: types.Type) -> bool:
@@ -121,56 +148,35 @@ def _is_aligned(array: NDArray[Any], element: types.Type) -> bool:
     return not array.size or not any(n % element.align for n in (array.ctypes.data, *steps))
 
 
-def _check_writable(param: ir.Array, array: NDArray[Any], written_at: Pos) -> None:
+def _check_writable(param: ir.Array, array: Held, written_at: Pos) -> None:
     problem = None
-    if not array.flags.writeable:
+    if not all(map(is_writeable, overlap.parts(array))):
         problem = "is read-only"
-    elif not array.flags.forc and _may_overlap_itself(array):
+    elif overlap.overlaps_itself(array):
         problem = "has elements that share memory"
     if problem:
         cause = f"the argument `{param.name}` {problem}, but the kernel writes it"
         raise _error(cause, [(written_at, "written here")], "Pass a copy, made with .copy().")
 
 
-def _may_overlap_itself(array: NDArray[Any]) -> bool:
-    """Two distinct indices agree up to some axis, and then differ along it."""
-    for axis in range(array.ndim):
-        rest = array[(0,) * axis]
-        if len(rest) > 1 and _overlap(rest[:1], rest[1:]):
-            return True
-    return False
-
-
-def _overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    try:
-        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return True
-
-
-def _layout(array: NDArray[Any]) -> Layout:
-    if array.flags.c_contiguous:
+def _layout(array: Held) -> Layout:
+    is_dense = array.flags.c_contiguous if isinstance(array, np.ndarray) else False
+    if is_dense or isinstance(array, Columns) or array.strides is None:
         return "contiguous"
-    if array.strides[-1] == array.itemsize:
+    if array.strides[-1] == array.dtype.itemsize:
         return "rows"
-    return "columns" if array.strides[0] == array.itemsize else "strided"
-
-
-def _is_same_view(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    if (a.shape, a.dtype, a.ctypes.data) != (b.shape, b.dtype, b.ctypes.data):
-        return False
-    return all(s == t for s, t, n in zip(a.strides, b.strides, a.shape, strict=True) if n > 1)
+    return "columns" if array.strides[0] == array.dtype.itemsize else "strided"
 
 
 def _same_as(
-    arrays: dict[ir.Array, NDArray[Any]], writes: Mapping[ir.Array, Pos]
+    arrays: dict[ir.Array, Held], writes: Mapping[ir.Array, Pos]
 ) -> tuple[int, ...]:
     """Arrays that nothing writes may overlap as they like, and count as separate."""
     params = list(arrays)
     first = list(range(len(params)))
     for (i, p), (j, q) in itertools.combinations(enumerate(params), 2):
-        if (p in writes or q in writes) and _overlap(arrays[p], arrays[q]):
-            if not _is_same_view(arrays[p], arrays[q]):
+        if (p in writes or q in writes) and overlap.overlap(arrays[p], arrays[q]):
+            if not overlap.is_same(arrays[p], arrays[q]):
                 written = p if p in writes else q
                 raise _error(
                     f"the arguments `{p.name}` and `{q.name}` overlap in part, "

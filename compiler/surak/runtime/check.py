@@ -14,15 +14,18 @@ from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
 from surak.errors import Error, LaunchError, Mismatch, Refusal
 from surak.ir import layout
+from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
 from surak.ir.variant import Variant, array_params
 from surak.position import calling_line
 from surak.prover.staging import written_copied
-from surak.runtime import alternatives, capabilities
+from surak.runtime import alternatives, capabilities, placement, running
+from surak.runtime.columns import Columns
+from dataclasses import replace
 from surak.runtime.compiled import Compiled
-from surak.runtime.kernel import Kernel, Size, default_device
+from surak.runtime.kernel import Kernel, Size
 
 _ROUNDING = "Rounding may differ here: try without fastmath and float atomics."
 _RELAXED = (
@@ -65,7 +68,7 @@ def check(
         if not isinstance(kernel, Kernel):
             cause = f"sk.check takes a kernel, not {type(kernel).__name__}"
             raise LaunchError(cause, calling_line(), "Call sk.check(kernel, grid, block, *args).")
-        return _check(kernel, grid, block, args, device or default_device())
+        return _check(kernel, grid, block, args, device)
     except Error as error:
         raise error.bare() from None
 
@@ -78,7 +81,7 @@ def _check(
     values, variant = compiled.bind(geometry, spread)
     device = None
     try:
-        device = registry.canonical(requested)
+        device = placement.device_for(spread, requested)
         return _compare(compiled, variant, geometry, values, device, kernel._options.fastmath)
     except Refusal as refusal:
         alternatives.add(refusal, compiled.needs, variant, (geometry, values), device)
@@ -93,6 +96,7 @@ def _compare(
     device: str,
     fastmath: bool,
 ) -> CheckReport:
+    values, variant = running.contents(values), replace(variant, on_device=())
     region = compiled.clear(device, variant, geometry, values)
     program, code = compiled.program(device, variant, region), compiled.kernel
     aliases = variant.aliases(code)
@@ -101,7 +105,7 @@ def _compare(
         subgroup_size = registry.device(device).info().subgroup_size
         summed = interp.run(code, geometry, list(expected.values()), subgroup_size)
         depends = schedule.dependence(code, aliases)
-    program.run(geometry, list(found.values()))
+    _run(program, geometry, found, [array_params(code)[k] for k in variant.split])
     relaxed = capabilities.why_relaxed(device, compiled.needs)
     groups: tuple[list[str], list[str], list[str]] = [], [], []
     for array in [array for array in array_params(code) if array in compiled.writes]:
@@ -125,6 +129,16 @@ def _compare(
     identical, within_tolerance, schedule_dependent = map(tuple, groups)
     trusted = tuple(function.name for function in accesses.native_code(code))
     return CheckReport(code.name, device, identical, within_tolerance, schedule_dependent, trusted)
+
+
+def _run(
+    program: running.Loaded, geometry: Geometry, args: dict[Any, Any], split: list[ir.Array]
+) -> None:
+    """Records that were given in columns are run in columns, and packed again."""
+    in_columns = {id(args[array]): Columns.of(array.type, args[array]) for array in split}
+    values = [in_columns[id(arg)] if p in split else arg for p, arg in args.items()]
+    program.run(geometry, values)
+    args.update(zip(args, running.contents(values), strict=True))
 
 
 def _scalars(

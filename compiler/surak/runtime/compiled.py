@@ -22,11 +22,17 @@ from surak.lang.functions import Definition
 from surak.position import calling_line
 from surak.prover import launches
 from surak.prover.launches import Bounds, Launches
-from surak.runtime import arguments, cache, capabilities
+from surak.runtime import arguments, cache, capabilities, running
+from surak.runtime.running import Loaded
+from surak.runtime.pending import Touches
+from surak.ir import nodes as ir
+import numpy as np
 from surak.runtime.clearance import Clearance, Region
 from surak.runtime.proving import Prover
 
 Verify = Literal["default", "strict", "off"]
+
+_REMEMBERED_SIZES = 256
 
 
 @contextmanager
@@ -55,7 +61,8 @@ class Compiled:
         self._block_level = accesses.block_level_use(self.kernel.requires + self.kernel.body)
         self.uses_blocks = self._block_level is not None
         self._uses_subgroups = accesses.uses_subgroups(self.kernel.requires + self.kernel.body)
-        self._programs: dict[tuple[str, Variant, Proof], Program] = {}
+        self._programs: dict[tuple[str, Variant, Proof], Loaded] = {}
+        self._admitted: set[object] = set()
 
     def bind(self, geometry: Geometry, args: Sequence[Any]) -> tuple[list[Any], Variant]:
         """Check a launch on the host, given its arguments as `arguments.spread` leaves them."""
@@ -68,9 +75,21 @@ class Compiled:
         block = geometry.block if self.uses_blocks else None
         values, variant = arguments.bind(self.kernel, self.writes, block, args)
         if geometry.threads and self.kernel.requires:
+            self._check_preconditions(geometry, values)
+        return values, variant
+
+    def _check_preconditions(self, geometry: Geometry, values: Sequence[Any]) -> None:
+        sizes = [v.tobytes() if isinstance(v, np.generic) else v.shape for v in values]
+        if (key := (geometry.extent, geometry.block, *sizes)) not in self._admitted:
             with limits.room_to_recurse():
                 interp.check_preconditions(self.kernel, geometry, values)
-        return values, variant
+            if len(self._admitted) >= _REMEMBERED_SIZES:
+                self._admitted.clear()
+            self._admitted.add(key)
+
+    def touches(self, values: Sequence[Any]) -> Touches:
+        pairs = zip(self.kernel.params, values, strict=True)
+        return [(value, p in self.writes) for p, value in pairs if isinstance(p, ir.Array)]
 
     @forking.lazy
     def needs(self) -> needs.Needs:
@@ -117,8 +136,10 @@ class Compiled:
             with debug.stage(self.kernel.name, "barrier convergence"):
                 convergence.check_barriers(self.kernel, variant.block, variant.aliases(self.kernel))
 
-    def program(self, device: str, variant: Variant, region: Region | None) -> Program:
+    def program(self, device: str, variant: Variant, region: Region | None) -> Loaded:
         proof = region.proof if region else NO_PROOF
+        if getattr(registry.device(device), "packs_views", False):
+            variant = variant.packed()
         key = device, variant, proof
         if program := self._programs.get(key):
             return program
@@ -127,10 +148,9 @@ class Compiled:
                 self.check_barriers(variant)
                 capabilities.admit(device, self.needs)
                 capabilities.warn_if_relaxed(device, self.needs)
-                load, proved = registry.device(device).load, replace(variant, proof=proof)
-                program = load(self.kernel, proved, cache.cached)
-                capabilities.admit_loops(device, self.needs, program)
-                self._programs[key] = program
+                loaded = running.load(device, self.kernel, replace(variant, proof=proof), cache.cached)
+                capabilities.admit_loops(device, self.needs, loaded.program)
+                self._programs[key] = loaded
         return self._programs[key]
 
 

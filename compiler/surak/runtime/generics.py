@@ -19,7 +19,7 @@ from surak.lang.functions import Helper
 from surak.lang.intrinsics import Intrinsic
 from surak.lang.records import declaration_of
 from surak.position import calling_line
-from surak.runtime.vector import Vector
+from surak.runtime.vector import Vector, element_type
 
 
 def describe(parameters: list[Parameter], args: Sequence[Any]) -> tuple[Given, ...]:
@@ -61,7 +61,7 @@ def _given(parameter: Parameter, arg: Any) -> Given:
     if isinstance(arg, np.ndarray | Vector) and not isinstance(wanted, TypeVar):
         return _array(parameter, arg)
     if isinstance(wanted, ArrayOf):
-        problem = f"must be a NumPy array, not {type(arg).__name__}"
+        problem = f"must be an array, not {type(arg).__name__}"
         raise wrong(parameter, problem, "Make one with np.asarray, or with sk.vector.")
     if isinstance(arg, int | float) and not isinstance(arg, bool | np.generic):
         choices = [annotations.scalar_type(c) for c in getattr(wanted, "__constraints__", ())]
@@ -75,8 +75,7 @@ def _given(parameter: Parameter, arg: Any) -> Given:
 
 
 def _array(parameter: Parameter, arg: Any) -> ArrayOf:
-    element = arg._element if isinstance(arg, Vector) else types.of_dtype(arg.dtype)
-    if element is None:
+    if (element := element_type(arg)) is None:
         remedy = "Use a scalar type. For records, annotate the parameter or pass an sk.vector."
         raise wrong(parameter, f"holds {arg.dtype}, which names no kernel type", remedy)
     wanted = parameter.annotation

@@ -16,13 +16,18 @@ from surak.ir.nodes import Dims
 from surak.ir.types import I32, I64
 from surak.lang.functions import Definition
 from surak.position import calling_line
-from surak.runtime import alternatives, arguments, clearance, emit, generics, sizes
+from functools import partial, update_wrapper
+from surak.runtime import alternatives, arguments, clearance, emit, generics, sizes, pending, placement, running, streams
+from surak.runtime.pending import Job
+from surak.runtime.placement import default_device
+from surak.runtime.streams import Stream
+from surak.runtime.vector import Vector
 from surak.runtime.compiled import Compiled, Verify, compiling
 
 Size = int | Sequence[int]
 Overflow = Literal["wrap", "trap"]
 
-_RAW_NAME = os.environ.encodekey("SURAK_DEVICE")
+_streams = placement.streams.get
 _REMEMBERED_LAUNCHES = 256
 _REMEMBERED_VERSIONS = 64
 
@@ -35,7 +40,7 @@ class Kernel:
     def __init__(
         self, definition: Definition, options: Options, verify: Verify, exact: bool
     ) -> None:
-        functools.update_wrapper(self, definition.function)
+        update_wrapper(self, definition.function)
         self._definition = definition
         self._options = options
         self._verify = verify
@@ -118,6 +123,7 @@ class Kernel:
     def _specialised(self, args: Sequence[Any]) -> tuple[Compiled, list[Any]]:
         """The version that these arguments call for, and the arguments as it takes them."""
         arguments.check_count(self.__name__, self._parameters, args, self._definition.pos)
+        args = arguments.taken(self._parameters, args)
         given = generics.describe(self._parameters, args)
         return self._version(given), arguments.spread(self._parameters, given, args)
 
@@ -139,31 +145,41 @@ class Kernel:
                 return version
         return None
 
-    def _launch(self, geometry: Geometry, args: Sequence[Any], requested: object) -> None:
+    def _launch(
+        self, geometry: Geometry, args: Sequence[Any], requested: object, stream: Stream | None
+    ) -> Job | None:
         compiled, spread = self._specialised(args)
         values, variant = compiled.bind(geometry, spread)
         device = None
         try:
-            device = registry.canonical(requested)
+            device = placement.device_for(spread, stream.device if stream else requested)
             if not geometry.threads:
-                return
+                return None
+            if variant.on_device:
+                running.check_reachable(device, values)
             region = compiled.clear(device, variant, geometry, values)
             if region and region.possible_race and not self._has_warned:
                 clearance.warn(region.possible_race)
                 self._has_warned = True
-            program = compiled.program(device, variant, region)
-            program.run(geometry, values)
+            loaded = compiled.program(device, variant, region)
+            if stream:
+                return stream._queue(partial(loaded.run, geometry, values), compiled.touches(values))
+            if pending.jobs:
+                pending.settle(compiled.touches(values))
+            loaded.run(geometry, values)
         except Refusal as refusal:
             alternatives.add(refusal, compiled.needs, variant, (geometry, values), device)
             raise
-        if (shortcut := program.shortcut) and generics.is_checked_by_type(self._parameters):
+        shortcut = None if variant.split else loaded.program.shortcut
+        if shortcut and generics.is_checked_by_type(self._parameters):
             if region and not region.compiled_in:
                 shortcut = compiled.clearance.guarding(shortcut, geometry, values)
             self._shortcuts[requested, geometry.block] = compiled.captures.unchanged, shortcut
+        return None
 
 
 class Launch:
-    """A kernel with its launch sizes. Calling it runs the kernel, and waits for it."""
+    """A kernel with its launch sizes. Calling it runs the kernel, or queues it on a stream."""
 
     __slots__ = ("_geometry", "_kernel")
 
@@ -171,25 +187,40 @@ class Launch:
         self._kernel = kernel
         self._geometry = geometry
 
-    def __call__(self, *args: Any, device: str | DeviceInfo | None = None, **others: Any) -> None:
+    def __call__(
+        self,
+        *args: Any,
+        device: str | DeviceInfo | None = None,
+        stream: Stream | None = None,
+        **others: Any,
+    ) -> None:
         kernel, geometry = self._kernel, self._geometry
         requested = default_device() if device is None else str(device)
         try:
             if others:
                 cause = f"a launch takes no keyword `{next(iter(others))}`"
                 raise LaunchError(cause, calling_line(), "Pass a kernel's arguments by position.")
+            if stream is not None or pending.jobs or _streams():
+                return self._among_streams(args, device, stream)
             known = kernel._shortcuts.get((requested, geometry.block))
-            if not (known and known[0]() and known[1](args, geometry)):
-                kernel._launch(geometry, args, requested)
+            if known and known[0]() and (known[1](args, geometry) or known[1](_plain(args), geometry)):
+                return None
+            kernel._launch(geometry, args, requested, None)
         except Error as error:
             raise error.bare() from None
-
-
-def default_device() -> str | None:
-    # A miss in os.environ raises inside it, which would be a quarter of a small launch's time.
-    if _RAW_NAME not in getattr(os.environ, "_data", (_RAW_NAME,)):
         return None
-    return os.environ.get("SURAK_DEVICE")
+
+    def _among_streams(self, args: tuple[Any, ...], device: object, given: Stream | None) -> None:
+        """Code inside `with stream:` may know nothing of it, and go on to read its NumPy arrays."""
+        stream = streams.chosen(given, device)
+        requested = default_device() if device is None else str(device)
+        job = self._kernel._launch(self._geometry, args, requested, stream)
+        if job and given is None and job.is_seen_outside:
+            job.wait()
+
+
+def _plain(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([arg._plain() if type(arg) is Vector else arg for arg in args])
 
 
 @overload

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from surak.errors import LaunchError
+from surak.position import calling_line
 from surak.ir import layout, types
 from surak.ir.layout import Aggregate
 from surak.ir.messages import shown
@@ -19,6 +21,9 @@ class Misfit(Exception):
 
     def __init__(self, path: str, problem: str, remedy: str) -> None:
         self.path, self.problem, self.remedy = path, problem, remedy
+
+    def error(self, what: str) -> LaunchError:
+        return LaunchError(f"{what}{self.path} {self.problem}", calling_line(), self.remedy)
 
 
 def scalar(type_: Type, thing: Any, path: str = "") -> Any:
@@ -76,6 +81,14 @@ def pack(type_: Type, thing: Any, path: str = "") -> bytearray:
         if value is not None:
             packed[member.offset : member.offset + member.type.size] = value.tobytes()
     return packed
+
+
+def packed(type_: Type, thing: Any, what: str) -> bytearray:
+    """As `pack`, for a user's value, which `what` names in an error."""
+    try:
+        return pack(type_, thing)
+    except Misfit as misfit:
+        raise misfit.error(what) from None
 
 
 def unpack(type_: Type, stored: Any, path: str = "") -> Any:

@@ -19,7 +19,7 @@ from surak.prover import findings, launches, polynomials, staging
 from surak.prover.findings import Finding
 from surak.prover.launches import Launches
 from surak.prover.outcome import Outcome, Request
-from surak.runtime import cache
+from surak.runtime import cache, running
 
 
 class Prover:
@@ -69,6 +69,7 @@ class Prover:
         self, this: Launches, geometry: Geometry, args: Sequence[Any]
     ) -> tuple[Outcome, list[Finding]]:
         outcome = self.solve(Request(this, "report"))
+        args = running.contents(args) if outcome.doubts else args
         stages = partial(staging.of_launch, self.kernel, this, geometry=geometry, args=args)
         with debug.stage(self.kernel.name, "replay"):
             return outcome, findings.explain(self.kernel, this, outcome, stages)

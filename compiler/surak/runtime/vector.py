@@ -1,92 +1,281 @@
-"""`sk.vector` and `sk.dtype`."""
+"""`sk.Vector`: an array that moves between the host and devices by itself."""
 
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 from types import GenericAlias
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surak import limits
-from surak.errors import CompileError, LaunchError, Refusal
-from surak.frontend import annotations
-from surak.ir import types
+from surak.drivers import registry
+from surak.drivers.base import DeviceInfo
+from surak.drivers.memory import Loan, Resident
+from surak.errors import Error, LaunchError
+from surak.ir import layout, types
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
 from surak.lang.arrays import Array
-from surak.lang.records import declaration_of, variant
+from surak.lang.records import variant
 from surak.position import calling_line
-from surak.runtime import packing
+from surak.runtime import columns, device_interop, packing, pending, placement
+from surak.runtime.columns import Columns
+from surak.runtime.overlap import Held, Part
+
+Layout = Literal["aos", "soa"]
+
+_ON_THE_HOST = 1, 0  # DLPack's numbers
 
 
-def _element_type(thing: object) -> Type:
-    pos = calling_line()
-    try:
-        return annotations.read_type(thing, annotations.Names({}, {}), pos)
-    except CompileError as error:
-        raise error.bare() from None
+class Transfers(NamedTuple):
+    """How often a vector, or one of its columns, has been copied to a device and from one."""
 
-
-def dtype(element: Any) -> np.dtype[Any]:
-    """The NumPy dtype of a scalar, record, variant or tuple type, padding included."""
-    return _element_type(element).dtype
+    uploads: int
+    downloads: int
 
 
 class Vector:
     """An array for kernels, whose elements are read and written as Python values."""
 
-    def __init__(self, data: NDArray[Any], element: Type) -> None:
-        self._data = data
-        self._element = element
+    def __init__(
+        self, element: Type, shape: tuple[int, ...], parts: tuple[Resident, ...], layout: Layout
+    ) -> None:
+        self._element, self._shape, self._parts, self._layout = element, shape, parts, layout
+        self._is_split = layout == "soa" and isinstance(element, Aggregate)
+        self._on_host: NDArray[Any] | None = None
+
+    @classmethod
+    def over(cls, array: Resident) -> "Vector":
+        if (element := types.of_dtype(array.dtype)) is None:
+            raise TypeError(f"it holds {array.dtype}, which names no kernel type")
+        return cls(element, array.shape, (array,), "aos")
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape
+        return self._shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._data.dtype
+        return self._element.dtype
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    @property
+    def pinned(self) -> bool:
+        return self._parts[0].storage.is_pinned
+
+    @property
+    def device(self) -> str:
+        """Where it lives, and so where a launch on it runs by default."""
+        return self._home or "cpu"
+
+    @property
+    def transfers(self) -> Transfers:
+        storages = [part.storage for part in self._parts]
+        return Transfers(sum(s.uploads for s in storages), sum(s.downloads for s in storages))
+
+    @property
+    def columns(self) -> dict[str, "Vector"]:
+        """Under layout="soa", each field's own vector, which shares this one's memory."""
+        if not self._is_split:
+            remedy = 'Make it of records with layout="soa", or index v.numpy() by a field\'s name.'
+            raise LaunchError("this vector is not kept in columns", calling_line(), remedy)
+        pairs = zip(layout.columns(self._element), self._parts, strict=True)
+        return {kind.name.removeprefix("."): Vector.over(part) for kind, part in pairs}
+
+    def to(self, device: str | DeviceInfo) -> Self:
+        """Move it now, and free its memory on other devices."""
+        try:
+            name = registry.canonical(device)
+            backend = placement.backend_of(name)
+            self._settle(writes=True)
+            for part in self._parts:
+                part.storage.move(backend, name if backend else None)
+        except Error as error:
+            raise error.bare() from None
+        return self
 
     def numpy(self) -> NDArray[Any]:
-        """The elements, as an array of `sk.dtype`. Use it before the vector's next launch."""
-        return self._data
+        """The vector's own memory on the host, which is kept current while any view of it lives.
+
+        For a vector in columns, or one that is lent on a GPU, this is a read-only copy.
+        """
+        storage = self._parts[0].storage
+        if self._is_split or storage.master:
+            snapshot = np.array(self)
+            snapshot.flags.writeable = False
+            return snapshot
+        if not self._parts[0].is_writeable:
+            return self._read()[0]
+        self._settle(writes=True)
+        return self._parts[0].over(storage.lend_on_host())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self._data, dtype, copy=copy)
+        if not copy and (self._is_split or self._parts[0].storage.master) and copy is not None:
+            raise ValueError("this vector cannot be had on the host without a copy")
+        if not copy:
+            return np.array(self.numpy(), dtype, copy=copy)
+        return np.array(self._at(...), dtype, copy=None if self._is_split else True)
+
+    @property
+    def data(self) -> memoryview:
+        """`numpy()`, by the buffer protocol."""
+        return self.numpy().data
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.data
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        backend = self._lender()
+        return _ON_THE_HOST if backend is None else backend.dlpack_device()  # type: ignore[no-any-return]
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Launches on it have ended when this returns, so `stream` has nothing to wait for."""
+        if isinstance(self._element, Aggregate):
+            raise BufferError('DLPack has no records: use layout="soa", and export v.columns')
+        backend = self._lender()
+        if backend is None or dl_device == _ON_THE_HOST:
+            host = self.__array__(copy=copy or (True if self._parts[0].storage.master else None))
+            return host.__dlpack__(max_version=max_version, dl_device=dl_device)
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a vector is exported where it lives, or to the host, and not copied")
+        return device_interop.to_dlpack(self._parts[0], self._lend(backend), max_version=max_version)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Its consumers never say that they are done, so the loan lasts as long as the vector."""
+        backend = None if self._is_split else self._lender()
+        if backend is None or backend.dlpack_device()[0] != device_interop.CUDA:
+            raise AttributeError("only a vector that lives on `cuda` has __cuda_array_interface__")
+        loan = self._parts[0].storage.lasting_loan = self._lend(backend)
+        return device_interop.to_cuda_interface(self._parts[0], loan)
+
+    def _lender(self) -> Any:
+        """The backend that it would be exported from. None stands for the host."""
+        storage = self._parts[0].storage
+        if master := storage.master:
+            return master.backend
+        if storage.home is None or storage.is_lent_on_host:
+            return None
+        backend = placement.backend_of(storage.home)
+        return backend if hasattr(backend, "dlpack_device") else None
+
+    def _lend(self, backend: Any) -> Loan:
+        self._settle(writes=True)
+        return self._parts[0].storage.lend_on(backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return vector, (self._data, _python_name(self._element))
+        from surak.runtime.vectors import vector
+
+        return vector, (np.array(self), element_of(self), self._layout)
 
     def __repr__(self) -> str:
-        return f"<vector of {' x '.join(map(str, self.shape))} {self._element}>"
+        how = ", in columns" * self._is_split + (f", on {self._home}" if self._home else "")
+        return f"<vector of {' x '.join(map(str, self.shape))} {self._element}{how}>"
 
     def __len__(self) -> int:
-        return len(self._data)
+        return self._shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[k] for k in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
         """An element, or a list of them for a slice or a row."""
-        found = self._data[index]
-        if isinstance(found, np.ndarray):
-            return list(Vector(found, self._element))
-        try:
-            return packing.unpack(self._element, found)
-        except packing.Misfit as misfit:
-            raise _error(f"element {index}", misfit) from None
+        return self._unpacked(self._at(index), index)
 
     def __setitem__(self, index: int | tuple[int, ...], value: Any) -> None:
         at = tuple(map(operator.index, index if isinstance(index, tuple) else (index,)))
-        if len(at) != self._data.ndim:
-            raise IndexError(f"one element of this vector takes {self._data.ndim} indices")
-        raw = self._data.view(np.dtype((np.void, self._element.size)))
-        raw[at] = bytes(_packed(self._element, value, index))
+        if len(at) != self.ndim:
+            raise IndexError(f"one element of this vector takes {self.ndim} indices")
+        packed = packing.packed(self._element, value, f"element {index}")
+        self._fill(at, np.frombuffer(packed, self.dtype).reshape(()))
+
+    def _fill(self, index: tuple[int, ...], elements: NDArray[Any]) -> None:
+        self._settle(writes=True)
+        parts = [part.read() for part in self._parts]
+        if self._is_split:
+            columns.scatter(self._element, elements, parts, index)
+        else:
+            raw = f"V{self._element.size}"  # NumPy would copy a struct field by field
+            parts[0].view(raw)[(*index, ...)] = elements.view(raw)
+        for part in self._parts:
+            part.storage.wrote_on_host()
+
+    def _unpacked(self, found: Any, index: Any) -> Any:
+        if np.ndim(found):
+            return [self._unpacked(item, k) for k, item in enumerate(found)]
+        try:
+            return packing.unpack(self._element, found[()] if type(found) is np.ndarray else found)
+        except packing.Misfit as misfit:
+            raise misfit.error(f"element {index}") from None
+
+    def _at(self, index: Any) -> Any:
+        parts = self._read()
+        if self._is_split:
+            return columns.gather(self._element, parts, self._shape, index)
+        return parts[0][index]
+
+    def _read(self) -> list[NDArray[Any]]:
+        self._settle(writes=False)
+        return [part.read() for part in self._parts]
+
+    def _settle(self, writes: bool) -> None:
+        if pending.jobs:
+            pending.settle([(self._held(), writes)])
+
+    @property
+    def _home(self) -> str | None:
+        return self._parts[0].storage.home
+
+    def _held(self) -> Held:
+        """As a launch has it. While NumPy has views of it, they may be arguments too."""
+        parts: list[Part] = [
+            part.over(part.storage.lend_on_host()) if part.storage.is_lent_on_host else part
+            for part in self._parts
+        ]
+        return Columns(self._element, self._shape, tuple(parts)) if self._is_split else parts[0]
+
+    def _plain(self) -> "NDArray[Any] | Vector":
+        """Its memory on the host, if a launch there needs to know no more, and otherwise itself."""
+        if self._is_split or not self._parts[0].storage.is_only_on_host:
+            return self
+        if self._on_host is None:
+            self._on_host = self._parts[0].read()
+        return self._on_host
+
+    def _reshaped(self, shape: tuple[int, ...], is_writeable: bool = True) -> "Vector":
+        part = replace(self._parts[0], shape=shape, is_writeable=is_writeable)
+        return Vector(self._element, shape, (part,), "aos")
+
+
+def element_type(array: NDArray[Any] | Vector) -> Type | None:
+    return array._element if isinstance(array, Vector) else types.of_dtype(array.dtype)
+
+
+def element_of(array: NDArray[Any] | Vector) -> Any:
+    """How a program names the type of an array's elements."""
+    if (element := element_type(array)) is None:
+        remedy = "Use a scalar type, or for records an sk.vector."
+        raise LaunchError(f"{array.dtype} names no kernel type", calling_line(), remedy)
+    return _python_name(element)
 
 
 def _python_name(type_: Type) -> Any:
-    """How a program names a type. A copy of the type itself would be another type."""
+    """A copy of the type itself would be another type."""
     if not isinstance(type_, Aggregate):
         return type_.dtype.type
     if type_.form == "variant":
@@ -95,87 +284,3 @@ def _python_name(type_: Type) -> Any:
     if type_.form == "array":
         return Annotated[GenericAlias(Array, items[:1]), len(items)]
     return type_.python or GenericAlias(tuple, items)
-
-
-def _error(what: str, misfit: packing.Misfit) -> LaunchError:
-    return LaunchError(f"{what}{misfit.path} {misfit.problem}", calling_line(), misfit.remedy)
-
-
-def _packed(element: Type, value: Any, index: object) -> bytearray:
-    try:
-        return packing.pack(element, value)
-    except packing.Misfit as misfit:
-        raise _error(f"element {index}", misfit) from None
-
-
-def vector(data: Any, dtype: Any = None, layout: Literal["aos", "soa"] = "aos") -> Vector:
-    """A vector that holds a copy of an array, or of (nested) lists of numbers or records.
-
-    `dtype` is the element's type. Without it, Python's ints are i32 and its floats f32, and records
-    of several classes make a variant of just those.
-    """
-    if layout != "aos":
-        kind = Refusal if layout == "soa" else LaunchError
-        raise kind(f"the layout {layout!r} is not implemented", calling_line(), 'Use "aos".')
-    element = None if dtype is None else _element_type(dtype)
-    if isinstance(data, Vector):
-        data, element = data.numpy(), element or data._element
-    if isinstance(data, np.ndarray) and data.dtype != object:
-        return _of_array(data, element)
-    shape, items = _flattened(data)
-    element = _storable(element or _inferred(items))
-    packed = bytearray().join(_packed(element, item, k) for k, item in enumerate(items))
-    array = np.empty(shape, element.dtype)
-    array.reshape(-1).view(np.uint8)[:] = np.frombuffer(packed, np.uint8)
-    return Vector(array, element)
-
-
-def _storable(element: Type) -> Type:
-    if not element.size or (isinstance(element, Aggregate) and element.form == "array"):
-        remedy = "Use a scalar, a variant, a tuple, or a record that has a field."
-        raise LaunchError(f"a vector cannot hold {element}", calling_line(), remedy)
-    return element
-
-
-def _of_array(data: NDArray[Any], element: Type | None) -> Vector:
-    element = element or types.of_dtype(data.dtype)
-    if element is None or element.dtype != data.dtype or not 1 <= data.ndim <= limits.ARRAY_AXES:
-        raise LaunchError(
-            f"a vector{f' of {element}' if element else ''} cannot be made from an array of "
-            f"{data.dtype} with shape {data.shape}",
-            calling_line(),
-            "Give 1 to 3 axes. Convert with .astype, or name a record's type with dtype=.",
-        )
-    return Vector(np.array(data, order="C"), _storable(element))
-
-
-def _flattened(data: Any) -> tuple[list[int], list[Any]]:
-    """Lists make axes. A tuple inside one is an element."""
-    if isinstance(data, str | bytes | dict) or not np.iterable(data):
-        remedy = "Give an array, or a list of numbers or records."
-        raise LaunchError(
-            f"a vector cannot be made from {type(data).__name__}", calling_line(), remedy
-        )
-    items: list[Any] = list(data)
-    shape = [len(items)]
-    while items and isinstance(items[0], list):
-        shape.append(len(items[0]))
-        is_even = all(isinstance(row, list) and len(row) == shape[-1] for row in items)
-        if not is_even or len(shape) > limits.ARRAY_AXES:
-            cause = "a vector's rows must be of one length, and nest at most 3 deep"
-            raise LaunchError(cause, calling_line(), "Pad the rows, or flatten them.")
-        items = [item for row in items for item in row]
-    return shape, items
-
-
-def _inferred(items: list[Any]) -> Type:
-    classes = set(map(type, items))
-    if classes and all(map(declaration_of, classes)):
-        pos = calling_line()
-        return annotations.union([annotations.record_type(cls, pos) for cls in classes], pos)
-    if classes and classes <= annotations.PYTHON_TYPES.keys():
-        return [type_ for cls, type_ in annotations.PYTHON_TYPES.items() if cls in classes][-1]
-    if len(classes) == 1 and (type_ := annotations.scalar_type(*classes)):
-        return type_
-    cause = "the type of this vector's elements cannot be told from them"
-    raise LaunchError(cause, calling_line(), "Name it, as in sk.vector(data, dtype=f32).")

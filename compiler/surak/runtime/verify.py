@@ -13,9 +13,9 @@ from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.prover import launches, staging
 from surak.prover.report import VerifyReport
-from surak.runtime import sizes
+from surak.runtime import placement, sizes
 from surak.runtime.compiled import Compiled, compiling
-from surak.runtime.kernel import Kernel, Size, default_device
+from surak.runtime.kernel import Kernel, Size
 
 _USUAL_BLOCKS = (256,), (16, 16), (8, 8, 4)
 _USAGE = "Call sk.verify(kernel, grid, block, *args), or sk.verify(kernel, block=256)."
@@ -43,7 +43,7 @@ def verify(
         if arguments if grid is None else args is not None:
             cause = "sk.verify takes arguments after a grid and a block, or `args=` with no grid"
             raise LaunchError(cause, calling_line(), _USAGE)
-        name = registry.canonical(device or default_device())
+        name = placement.device_for(arguments, device)
         if grid is not None:
             return _one(kernel, grid, block, arguments, name)
         return _all(kernel._typed_like(args), block, name)

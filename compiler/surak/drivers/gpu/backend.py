@@ -115,6 +115,9 @@ class Addressing(Protocol):
     def dlpack_device(self) -> tuple[int, int]:
         """DLPack's numbers for its kind of device, and for this one of them."""
 
+    def device_at(self, address: int) -> int:
+        """The number of the device whose memory holds an address. Only CUDA is asked this."""
+
     def overwrite(self, buffer: int, data: Bytes) -> None:
         """Upload to memory that exists."""
 

@@ -1,6 +1,7 @@
-"""One launch: it copies its arrays up, runs, and copies back what it wrote, unless it failed."""
+"""One launch: it stages its arguments, runs in pieces, and reads its logs."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +11,13 @@ from surak.drivers.gpu import reading
 from surak.drivers.gpu.backend import Backend, Buffer, Function
 from surak.drivers.gpu.pieces import Piece, chosen_block, pieces
 from surak.drivers.gpu.transfers import Transfers
+from surak.drivers.memory import Resident, is_writeable
 from surak.errors import KernelFault, Refusal
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.variant import Variant
 from surak.targets.gpu import Lowered, words
-from surak.targets.gpu.form import Arena, Bundle, Source
+from surak.targets.gpu.form import Arena, Bundle, Source, Stride
 
 _Limit = Literal["block_threads", "shared_bytes", "buffer_bytes", "local_bytes"]
 _WORDS: dict[_Limit, tuple[str, str]] = {
@@ -24,6 +26,7 @@ _WORDS: dict[_Limit, tuple[str, str]] = {
     "buffer_bytes": ("bytes in one buffer", "Launch on parts of the arrays in turn"),
     "local_bytes": ("bytes of local arrays in a block", "Use smaller blocks or local arrays"),
 }
+_NOTHING = np.empty(0, np.uint8)
 LIMITED = tuple(what for what, _ in _WORDS.values())
 """The features that a refusal for a limit names."""
 
@@ -54,7 +57,6 @@ class Launch:
     ) -> None:
         self._backend, self._lowered, self._geometry = backend, lowered, geometry
         kernel = lowered.original
-        self._aliases = variant.aliases(kernel)
         self._block = (
             variant.block or lowered.block or chosen_block(geometry.extent, lowered.bounded_axes)
         )
@@ -65,8 +67,8 @@ class Launch:
         self._shared_bytes = int(self._scalars[lowered.shared_bytes])
         refuse_over(backend, kernel, "shared_bytes", self._shared_bytes)
         self._arrays: dict[Source, Any] = dict(zip(kernel.params, args, strict=True))
-        for alias, first in self._aliases.items():  # only the later view may be writeable
-            if self._arrays[alias].flags.writeable:
+        for alias, first in variant.aliases(kernel).items():  # only the later view may be writeable
+            if is_writeable(self._arrays[alias]):
                 self._arrays[first] = self._arrays[alias]
         if lowered.faults:
             self._arrays["faults"] = reading.fault_log(lowered)
@@ -76,16 +78,14 @@ class Launch:
 
     def run(self, function: Function, transfers: Transfers) -> None:
         self._transfers, lowered = transfers, self._lowered
+        for param, source in zip(lowered.kernel.params, lowered.sources, strict=True):
+            if param in lowered.accessed and isinstance(source, ir.Array | Arena):
+                self._buffers[source] = self._stage(source, param in lowered.written)
         fault = self._run_pieces(function)
         if "prints" in self._buffers:
             reading.show_prints(lowered, self._fetch("prints"))
         if fault:
             raise fault
-        for param, source in zip(lowered.kernel.params, lowered.sources, strict=True):
-            if param in lowered.written and isinstance(source, Arena):
-                self._transfers.fetch_all(self._buffers[source], self._members(source))
-            elif param in lowered.written and isinstance(source, ir.Array):
-                self._fetch(source)
 
     def _run_pieces(self, function: Function) -> KernelFault | Refusal | None:
         lowered, backend, block = self._lowered, self._backend, self._block
@@ -93,7 +93,8 @@ class Launch:
         for piece in pieces(self._geometry, block, hardware, backend.limits()):
             assert lowered.can_cut_x or not piece.first[0], "its traits promise long grids"
             arguments = [self._argument(source, piece) for source in lowered.sources]
-            backend.launch(function, piece.grid, hardware, dynamic, arguments)
+            with backend.active():
+                backend.launch(function, piece.grid, hardware, dynamic, arguments)
             if "faults" in self._buffers and (log := self._fetch("faults"))[0]:
                 return reading.fault(lowered, log, self._geometry, block, piece.first)
         return None
@@ -106,35 +107,39 @@ class Launch:
                 v.tobytes().ljust(n, b"\0") for v, n in zip(values, sizes, strict=True)
             )
             return self._transfers.send(np.frombuffer(packed, np.uint8))
+        if isinstance(source, Stride):
+            return np.int64(_stride(self._arrays[source.array], source.axis))
         if not isinstance(source, ir.Expr):
-            return self._buffer(self._aliases.get(source, source))  # type: ignore[arg-type]
+            return self._buffer(source)
         if isinstance(source, ir.Id) and not _is_of_launch(source):
             return source.type.dtype.type(piece.first[source.axis])
         return self._scalars[source]
 
     def _buffer(self, source: Source) -> Buffer:
-        if source in self._buffers:
-            return self._buffers[source]
-        size = (
-            self._scalars[source.offsets[-1]]
-            if isinstance(source, Arena)
-            else self._arrays[source].nbytes
-        )
-        ceiling = 2**31 - 1 if isinstance(source, Arena) else 2**63  # its offsets are i32
-        refuse_over(self._backend, self._lowered.original, "buffer_bytes", int(size), ceiling)
-        if isinstance(source, Arena):
-            self._buffers[source] = self._transfers.send_all(self._members(source))
-        else:
-            self._buffers[source] = self._transfers.send(self._arrays[source])
+        """A log is made when it is first asked for. An array that is never touched is not moved."""
+        if source not in self._buffers:
+            is_log = isinstance(source, str)
+            self._buffers[source] = self._transfers.send(self._arrays[source] if is_log else _NOTHING)
         return self._buffers[source]
 
-    def _members(self, arena: Arena) -> list[tuple[int, Any]]:
-        places = zip(arena.offsets, arena.arrays, strict=False)
-        return [(int(self._scalars[offset]), self._arrays[array]) for offset, array in places]
+    def _stage(self, source: ir.Array | Arena, is_written: bool) -> Buffer:
+        refuse = partial(refuse_over, self._backend, self._lowered.original, "buffer_bytes")
+        if isinstance(source, ir.Array):
+            refuse(self._arrays[source].nbytes)
+            return self._transfers.stage(self._arrays[source], is_written)
+        *offsets, size = (int(self._scalars[offset]) for offset in source.offsets)
+        refuse(size, 2**31 - 1)  # its offsets are i32
+        members = [(at, self._arrays[a]) for at, a in zip(offsets, source.arrays, strict=True)]
+        return self._transfers.stage_together(members, size, is_written)
 
     def _fetch(self, source: Source) -> Any:
         self._transfers.fetch(self._buffers[source], self._arrays[source])
         return self._arrays[source]
+
+
+def _stride(array: Resident, axis: int | None) -> int:
+    assert array.strides is not None
+    return (array.origin if axis is None else array.strides[axis]) // array.dtype.itemsize
 
 
 def _expressions(sources: Sequence[Source]) -> Iterator[ir.Expr]:

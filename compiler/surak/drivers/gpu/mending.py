@@ -35,4 +35,4 @@ class Mending(Gpu):
             if not self._mended:
                 found = probes.measure(_Unmended(self.backend), "floats", cached)
                 self._mended.append(self.backend.mended({flaw.subject for flaw in found.flaws}))
-        return Program(self._mended[0], kernel, variant, cached)
+        return Program(self._mended[0], kernel, variant, cached, self.backend)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from surak import debug, forking, interp, limits
 from surak.drivers.base import Cached, DeviceInfo
@@ -25,6 +25,7 @@ from surak.targets.gpu.memory import ALIGNMENT
 @dataclass(frozen=True)
 class Gpu:
     backend: Backend
+    packs_views: ClassVar[bool] = True
 
     def info(self) -> DeviceInfo:
         return self.backend.info()
@@ -55,10 +56,18 @@ class Program:
     """Where shared memory cannot be sized at the launch, there is code for each size needed."""
 
     shortcut = None
+    takes_residents = True
 
     def __init__(
-        self, backend: Backend, kernel: ir.Kernel, variant: Variant, cached: Cached
+        self,
+        backend: Backend,
+        kernel: ir.Kernel,
+        variant: Variant,
+        cached: Cached,
+        memory: Backend | None = None,
     ) -> None:
+        """`memory` is the backend that vectors know the device by, if `backend` is its twin."""
+        self._memory = memory or backend
         self._backend, self._kernel, self._variant, self._cached = backend, kernel, variant, cached
         threads = math.prod(variant.block or ())
         refuse_over(backend, kernel, "block_threads", threads)
@@ -68,7 +77,8 @@ class Program:
             code = backend.emit(kernel, self._variant)
         self._first = code.lowered
         has_loops = bool(walk.find(code.lowered.kernel.body, ir.Loop))
-        self.notices_cut_loops = bool(_canaries(code)) or not has_loops
+        self._may_be_cut = bool(_canaries(code))
+        self.notices_cut_loops = self._may_be_cut or not has_loops
         self._loaded: dict[tuple[int, ...], tuple[Lowered, Function]] = {}
         if not code.lowered.late:
             self._loaded[()] = self._load(code)
@@ -77,8 +87,8 @@ class Program:
         with limits.room_to_recurse():
             lowered, function = self._sized(self._capacities(geometry, args))
             launch = Launch(self._backend, lowered, self._variant, geometry, args)
-        with self._backend.active(), ExitStack() as releasing:
-            launch.run(function, Transfers(self._backend, releasing))
+        with Transfers(self._memory, may_be_undone=self._may_be_cut) as transfers:
+            launch.run(function, transfers)
 
     def _capacities(self, geometry: Geometry, args: Sequence[Any]) -> tuple[int, ...]:
         """Powers of two if they fit, so that few sizes are compiled."""

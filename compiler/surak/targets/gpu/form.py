@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from surak.analysis import accesses
+from surak.forking import lazy
 from surak.ir import nodes as ir
 from surak.ir.types import Type
 
@@ -114,6 +116,10 @@ class Lowered:
     racy: frozenset[ir.Array]  # a load from one must be made just once, as written
     faults: tuple[ir.Message, ...]
     prints: tuple[ir.Message, ...]
+
+    @lazy
+    def accessed(self) -> frozenset[ir.Array]:
+        return frozenset(access.array for access in accesses.accesses(self.kernel.body))
 
     @property
     def most_threads(self) -> int:

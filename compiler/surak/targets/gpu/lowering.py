@@ -34,7 +34,8 @@ _POINTER_BYTES = 8
 
 
 def lower(kernel: ir.Kernel, variant: Variant, traits: Traits) -> Lowered:
-    """The arrays are taken to be in C order with no gaps, and the host checks the preconditions."""
+    """The host checks the preconditions."""
+    variant = variant.packed()
     guarded = guard_unproved(kernel, variant.proof)
     sized = with_subgroup_size(guarded, traits.subgroup_size)
     optimised = pipeline.optimise(sized, variant, traits.name)
