@@ -12,7 +12,7 @@ from surak.cli import demo_kernels as kernels
 from surak.cli import png
 from surak.cli.loading import BadInput
 from surak.drivers import registry
-from surak.runtime.kernel import default_device
+from surak.runtime.placement import default_device
 
 
 def run_demo(output: Path, requested: str | None) -> int:

@@ -33,7 +33,7 @@ _LINE = 128  # the alignment that OpenCL asks of memory that it is to share
 
 
 class Copy:
-    """A buffer on a device. Unless it has another `owner`, it is released with its last reference."""
+    """A buffer on a device. Unless it has an `owner`, it is released with its last reference."""
 
     def __init__(self, backend: "Backend", buffer: "Buffer", owner: object = None) -> None:
         self.backend, self.buffer, self._owner = backend, buffer, owner
@@ -62,7 +62,7 @@ def _at_the_end(holder: object, backend: "Backend", undo: Callable[[], None]) ->
             with contextlib.suppress(Error), backend.active():
                 undo()
 
-    weakref.finalize(holder, finish).atexit = False  # type: ignore[misc]
+    weakref.finalize(holder, finish).atexit = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +111,12 @@ class Storage:
     def master(self) -> Copy | None:
         """The copy that is lent on a device, if one is."""
         loan = self._device_loan()
-        return loan and loan.copy
+        return loan.copy if loan else None
 
     @property
     def is_only_on_host(self) -> bool:
-        """So that a kernel on the host may read and write it with no more said."""
-        return self.home is None and not (self._copies or self._is_blank)
+        """So that after one `wrote_on_host`, kernels there may write it with no more said."""
+        return self.home is None and not self._copies
 
     def read(self) -> Bytes:
         """The bytes on the host, brought up to date. After writing them, call `wrote_on_host`."""
@@ -170,7 +170,7 @@ class Storage:
             return copy
 
     def move(self, backend: "Backend | None", home: str | None) -> None:
-        """Leave the bytes on one device, or with None on the host. A loan keeps them where it is."""
+        """Leave the bytes on one device, or with None on the host, unless a loan keeps them."""
         with self._lock:
             if self.master:
                 return
@@ -296,7 +296,9 @@ class Resident:
     is_writeable: bool = True
 
     @classmethod
-    def zeros(cls, shape: tuple[int, ...], dtype: np.dtype[Any], is_pinned: bool = False) -> "Resident":
+    def zeros(
+        cls, shape: tuple[int, ...], dtype: np.dtype[Any], is_pinned: bool = False
+    ) -> "Resident":
         return cls(Storage(math.prod(shape) * dtype.itemsize, is_pinned), dtype, shape)
 
     @property

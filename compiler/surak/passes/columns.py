@@ -12,7 +12,7 @@ from surak.passes.proved import guard_unproved
 
 @dataclass(frozen=True)
 class Split:
-    """Each new parameter's source is the number of an old one, and of a column if that was split."""
+    """A new parameter's source is the number of an old one, and of its column if it was split."""
 
     kernel: ir.Kernel
     variant: Variant
@@ -25,7 +25,9 @@ def split_records(kernel: ir.Kernel, variant: Variant) -> Split:
     twice = {arrays[k]: aliases[arrays[k]] for k in variant.split if arrays[k] in aliases}
     guarded = guard_unproved(kernel, variant.proof)
     requires, body = (walk.rename(part, twice) for part in (guarded.requires, guarded.body))
-    split = {arrays[k]: _used_columns(arrays[k], body) for k in variant.split if arrays[k] not in twice}
+    split = {
+        arrays[k]: _used_columns(arrays[k], body) for k in variant.split if arrays[k] not in twice
+    }
     sources: dict[ir.Var | ir.Array, tuple[int, int | None]] = {}
     for number, param in enumerate(kernel.params):
         if param in split:

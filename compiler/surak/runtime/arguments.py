@@ -1,6 +1,7 @@
 """Checking a launch's arguments against the kernel's parameters. Nothing is ever converted."""
 
 import itertools
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,20 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surak.drivers.memory import Resident, is_writeable
 from surak.errors import LaunchError, Mark
+from surak.frontend.annotations import ArrayOf
 from surak.frontend.parameters import Constant, Given, Parameter
-from surak.ir import nodes as ir
 from surak.ir import layout, types
+from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
 from surak.ir.variant import Layout, Variant
 from surak.position import Pos, calling_line
-from surak.drivers.memory import Resident, is_writeable
 from surak.runtime import interop, overlap, packing
 from surak.runtime.columns import Columns
-from surak.runtime.overlap import Held
-from surak.frontend.annotations import ArrayOf
-import math
 from surak.runtime.generics import wrong
+from surak.runtime.overlap import Held
 from surak.runtime.sizes import WIDER_INDEX
 from surak.runtime.vector import Vector
 
@@ -168,9 +168,7 @@ def _layout(array: Held) -> Layout:
     return "columns" if array.strides[0] == array.dtype.itemsize else "strided"
 
 
-def _same_as(
-    arrays: dict[ir.Array, Held], writes: Mapping[ir.Array, Pos]
-) -> tuple[int, ...]:
+def _same_as(arrays: dict[ir.Array, Held], writes: Mapping[ir.Array, Pos]) -> tuple[int, ...]:
     """Arrays that nothing writes may overlap as they like, and count as separate."""
     params = list(arrays)
     first = list(range(len(params)))

@@ -1,7 +1,7 @@
 """`sk.check`: one launch on a device, held against the interpreter."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,6 @@ from surak.position import calling_line
 from surak.prover.staging import written_copied
 from surak.runtime import alternatives, capabilities, placement, running
 from surak.runtime.columns import Columns
-from dataclasses import replace
 from surak.runtime.compiled import Compiled
 from surak.runtime.kernel import Kernel, Size
 

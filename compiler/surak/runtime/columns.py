@@ -32,7 +32,9 @@ class Columns:
         return self.element.dtype
 
 
-def gather(element: Type, parts: Sequence[NDArray[Any]], shape: Sequence[int], index: Any) -> NDArray[Any]:
+def gather(
+    element: Type, parts: Sequence[NDArray[Any]], shape: Sequence[int], index: Any
+) -> NDArray[Any]:
     """The records at an index, packed. Padding and the rest of a variant are zeros."""
     places = np.broadcast_to(False, shape)[index]
     records = np.zeros(np.shape(places), element.dtype)
@@ -41,9 +43,11 @@ def gather(element: Type, parts: Sequence[NDArray[Any]], shape: Sequence[int], i
     return records
 
 
-def scatter(element: Type, records: NDArray[Any], parts: Sequence[NDArray[Any]], index: Any) -> None:
-    """Store records at an index of integers and slices. A variant's other cases stay as they were."""
-    for kind, part, field, counts in _fields(element, records, parts):
+def scatter(
+    element: Type, records: NDArray[Any], parts: Sequence[NDArray[Any]], index: Any
+) -> None:
+    """Store records at an index of integers. A variant's other cases stay as they were."""
+    for _, part, field, counts in _fields(element, records, parts):
         np.copyto(part[(*index, ...)], field, where=counts)
 
 

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from surak import debug, forking, interp, limits
 from surak.analysis import accesses, convergence, needs
 from surak.drivers import registry
-from surak.drivers.base import Program
 from surak.errors import LaunchError
 from surak.frontend import Captures, Options, compile_kernel
 from surak.frontend.parameters import Constant, Given
+from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.layout import Aggregate
 from surak.ir.proof import NO_PROOF, Proof
@@ -23,12 +25,10 @@ from surak.position import calling_line
 from surak.prover import launches
 from surak.prover.launches import Bounds, Launches
 from surak.runtime import arguments, cache, capabilities, running
-from surak.runtime.running import Loaded
-from surak.runtime.pending import Touches
-from surak.ir import nodes as ir
-import numpy as np
 from surak.runtime.clearance import Clearance, Region
+from surak.runtime.pending import Touches
 from surak.runtime.proving import Prover
+from surak.runtime.running import Loaded
 
 Verify = Literal["default", "strict", "off"]
 
@@ -148,7 +148,9 @@ class Compiled:
                 self.check_barriers(variant)
                 capabilities.admit(device, self.needs)
                 capabilities.warn_if_relaxed(device, self.needs)
-                loaded = running.load(device, self.kernel, replace(variant, proof=proof), cache.cached)
+                loaded = running.load(
+                    device, self.kernel, replace(variant, proof=proof), cache.cached
+                )
                 capabilities.admit_loops(device, self.needs, loaded.program)
                 self._programs[key] = loaded
         return self._programs[key]

@@ -35,7 +35,7 @@ def _relabelled(capsule: object, device: tuple[int, int]) -> object:
     if name not in _TENSOR_AT:
         raise BufferError("its capsule is not DLPack's, or has been used")
     address = _pointer_of(capsule, name) + _TENSOR_AT[name] + _DEVICE_AT
-    (ctypes.c_int32 * 2).from_address(address)[:] = device
+    (ctypes.c_int32 * 2).from_address(address)[:] = list(device)
     return capsule
 
 

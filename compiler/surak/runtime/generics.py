@@ -11,7 +11,7 @@ from surak.errors import LaunchError
 from surak.frontend import annotations
 from surak.frontend.annotations import ArrayOf
 from surak.frontend.parameters import Constant, Given, Parameter, Weak, as_annotated
-from surak.ir import layout, types
+from surak.ir import layout
 from surak.ir.layout import Aggregate
 from surak.ir.nodes import exact_text
 from surak.ir.types import Type

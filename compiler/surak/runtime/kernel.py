@@ -1,12 +1,10 @@
 """`@sk.kernel`, and launching."""
 
-import functools
-import os
 from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
 from typing import Any, Literal, NoReturn, overload
 
 from surak import forking
-from surak.drivers import registry
 from surak.drivers.base import DeviceInfo, Shortcut
 from surak.errors import CompileError, Error, LaunchError, Refusal
 from surak.frontend import Options, parameters, source
@@ -16,13 +14,23 @@ from surak.ir.nodes import Dims
 from surak.ir.types import I32, I64
 from surak.lang.functions import Definition
 from surak.position import calling_line
-from functools import partial, update_wrapper
-from surak.runtime import alternatives, arguments, clearance, emit, generics, sizes, pending, placement, running, streams
+from surak.runtime import (
+    alternatives,
+    arguments,
+    clearance,
+    emit,
+    generics,
+    pending,
+    placement,
+    running,
+    sizes,
+    streams,
+)
+from surak.runtime.compiled import Compiled, Verify, compiling
 from surak.runtime.pending import Job
 from surak.runtime.placement import default_device
 from surak.runtime.streams import Stream
-from surak.runtime.vector import Vector
-from surak.runtime.compiled import Compiled, Verify, compiling
+from surak.runtime.vector import as_plain
 
 Size = int | Sequence[int]
 Overflow = Literal["wrap", "trap"]
@@ -163,7 +171,9 @@ class Kernel:
                 self._has_warned = True
             loaded = compiled.program(device, variant, region)
             if stream:
-                return stream._queue(partial(loaded.run, geometry, values), compiled.touches(values))
+                return stream._queue(
+                    partial(loaded.run, geometry, values), compiled.touches(values)
+                )
             if pending.jobs:
                 pending.settle(compiled.touches(values))
             loaded.run(geometry, values)
@@ -203,8 +213,11 @@ class Launch:
             if stream is not None or pending.jobs or _streams():
                 return self._among_streams(args, device, stream)
             known = kernel._shortcuts.get((requested, geometry.block))
-            if known and known[0]() and (known[1](args, geometry) or known[1](_plain(args), geometry)):
-                return None
+            if known and known[0]():
+                if known[1](args, geometry):
+                    return None
+                if (plain := as_plain(args)) and known[1](plain, geometry):
+                    return None
             kernel._launch(geometry, args, requested, None)
         except Error as error:
             raise error.bare() from None
@@ -217,10 +230,6 @@ class Launch:
         job = self._kernel._launch(self._geometry, args, requested, stream)
         if job and given is None and job.is_seen_outside:
             job.wait()
-
-
-def _plain(args: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple([arg._plain() if type(arg) is Vector else arg for arg in args])
 
 
 @overload

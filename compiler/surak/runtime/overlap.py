@@ -60,7 +60,7 @@ def outline(array: Resident, start: int, keeping: object = None) -> NDArray[Any]
 
 
 def _lent_together(a: Resident, b: Resident) -> tuple[int, int] | None:
-    """Their addresses, if both are lent on one device, where other libraries may have made views."""
+    """Their addresses, if both are lent on one device, where others may have made views."""
     first, second = a.storage.master, b.storage.master
     if first and second and place_of(first.backend) == place_of(second.backend):
         return first.buffer, second.buffer

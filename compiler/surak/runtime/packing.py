@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from surak.errors import LaunchError
-from surak.position import calling_line
 from surak.ir import layout, types
 from surak.ir.layout import Aggregate
 from surak.ir.messages import shown
 from surak.ir.types import Type
+from surak.position import calling_line
 
 _OVERFLOWS_AT = {types.F16: 65520, types.F32: 2**128 - 2**103, types.F64: 2**1024 - 2**970}
 

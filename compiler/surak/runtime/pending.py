@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from surak import forking
 from surak.position import DEFERRED, calling_line
 from surak.runtime.overlap import Held, overlap, parts
-import numpy as np
 
 Touches: TypeAlias = Sequence[tuple[Held, bool]]
 """Arrays, and whether each is written."""
@@ -59,7 +60,9 @@ class Job:
 
     def conflicts(self, touches: Touches) -> bool:
         pairs = itertools.product(self.touches, touches)
-        return any((writes or other_writes) and overlap(a, b) for (a, writes), (b, other_writes) in pairs)
+        return any(
+            (writes or other_writes) and overlap(a, b) for (a, writes), (b, other_writes) in pairs
+        )
 
     def run(self) -> None:
         DEFERRED.set(self._pos)
@@ -121,7 +124,9 @@ def _show_failures() -> None:
     errors = {id(job.failure.error): job.failure.error for job in _listed() if job.failure}
     for error in errors.values():
         notes = "\n".join(getattr(error, "__notes__", ()))
-        print(f"surak: a stream failed, and nothing waited for it: {error}\n{notes}", file=sys.stderr)
+        print(
+            f"surak: a stream failed, and nothing waited for it: {error}\n{notes}", file=sys.stderr
+        )
 
 
 if hasattr(os, "register_at_fork"):  # a child has none of the streams' threads

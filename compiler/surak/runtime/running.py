@@ -93,7 +93,7 @@ def check_reachable(device: str, values: Sequence[Any]) -> None:
 
 
 def contents(values: Sequence[Any]) -> list[Any]:
-    """The arguments as they stand once queued work has ended, in NumPy arrays that are only read."""
+    """The arguments once queued work has ended, in NumPy arrays that are only to be read."""
     arrays = [value for value in values if isinstance(value, np.ndarray | Resident | Columns)]
     pending.settle([(array, False) for array in arrays])
     return [_on_host(value) for value in values]

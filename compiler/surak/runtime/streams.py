@@ -5,7 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
@@ -122,7 +121,7 @@ def stream(device: str | DeviceInfo | None = None) -> Stream:
 
 
 def chosen(given: Any, device: object) -> Stream | None:
-    """The stream of a launch. One that names another device leaves the `with` block's stream out."""
+    """The stream of a launch. One that names another device leaves the `with` block's out."""
     if given is None:
         inside = placement.streams.get()
         is_elsewhere = inside and device and registry.canonical(device) != inside[-1].device

@@ -134,7 +134,7 @@ class Vector:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         backend = self._lender()
-        return _ON_THE_HOST if backend is None else backend.dlpack_device()  # type: ignore[no-any-return]
+        return _ON_THE_HOST if backend is None else backend.dlpack_device()
 
     def __dlpack__(
         self,
@@ -153,7 +153,9 @@ class Vector:
             return host.__dlpack__(max_version=max_version, dl_device=dl_device)
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a vector is exported where it lives, or to the host, and not copied")
-        return device_interop.to_dlpack(self._parts[0], self._lend(backend), max_version=max_version)
+        return device_interop.to_dlpack(
+            self._parts[0], self._lend(backend), max_version=max_version
+        )
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -204,7 +206,7 @@ class Vector:
         packed = packing.packed(self._element, value, f"element {index}")
         self._fill(at, np.frombuffer(packed, self.dtype).reshape(()))
 
-    def _fill(self, index: tuple[int, ...], elements: NDArray[Any]) -> None:
+    def _fill(self, index: Any, elements: NDArray[Any]) -> None:
         self._settle(writes=True)
         parts = [part.read() for part in self._parts]
         if self._is_split:
@@ -249,17 +251,26 @@ class Vector:
         ]
         return Columns(self._element, self._shape, tuple(parts)) if self._is_split else parts[0]
 
-    def _plain(self) -> "NDArray[Any] | Vector":
-        """Its memory on the host, if a launch there needs to know no more, and otherwise itself."""
-        if self._is_split or not self._parts[0].storage.is_only_on_host:
-            return self
+    def _on_host_alone(self) -> NDArray[Any]:
         if self._on_host is None:
+            self._parts[0].storage.wrote_on_host()
             self._on_host = self._parts[0].read()
         return self._on_host
 
     def _reshaped(self, shape: tuple[int, ...], is_writeable: bool = True) -> "Vector":
         part = replace(self._parts[0], shape=shape, is_writeable=is_writeable)
         return Vector(self._element, shape, (part,), "aos")
+
+
+def as_plain(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """The arguments with NumPy arrays for vectors, if there are some, all on the host alone."""
+    vectors = [arg for arg in args if type(arg) is Vector]
+    for each in vectors:
+        if each._is_split or not each._parts[0].storage.is_only_on_host:
+            return None
+    return (
+        tuple([a._on_host_alone() if type(a) is Vector else a for a in args]) if vectors else None
+    )
 
 
 def element_type(array: NDArray[Any] | Vector) -> Type | None:

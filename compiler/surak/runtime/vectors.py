@@ -72,7 +72,9 @@ def zeros(
     return made if device is None else made.to(device)
 
 
-def blank(element: Type, shape: tuple[int, ...], layout: Layout = "aos", pinned: bool = False) -> Vector:
+def blank(
+    element: Type, shape: tuple[int, ...], layout: Layout = "aos", pinned: bool = False
+) -> Vector:
     if not isinstance(layout, str) or layout not in get_args(Layout):
         raise LaunchError(f"there is no layout {layout!r}", calling_line(), 'Use "aos" or "soa".')
     if layout == "soa":

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from surak.analysis import accesses
-from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
 from surak.errors import Error, LaunchError
 from surak.ir import nodes as ir

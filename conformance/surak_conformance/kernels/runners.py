@@ -9,7 +9,7 @@ from surak.cli.loading import BadInput
 from surak.drivers import registry
 from surak.features import Feature
 from surak.runtime import capabilities
-from surak.runtime.kernel import default_device
+from surak.runtime.placement import default_device
 from surak_conformance import emulation, toolchain
 from surak_models.kernels import tree
 from surak_models.kernels.doubts import Flaws

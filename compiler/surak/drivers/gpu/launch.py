@@ -119,7 +119,9 @@ class Launch:
         """A log is made when it is first asked for. An array that is never touched is not moved."""
         if source not in self._buffers:
             is_log = isinstance(source, str)
-            self._buffers[source] = self._transfers.send(self._arrays[source] if is_log else _NOTHING)
+            self._buffers[source] = self._transfers.send(
+                self._arrays[source] if is_log else _NOTHING
+            )
         return self._buffers[source]
 
     def _stage(self, source: ir.Array | Arena, is_written: bool) -> Buffer:

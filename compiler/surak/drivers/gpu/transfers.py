@@ -86,7 +86,10 @@ class Transfers:
             if shared := self._shared(pages := storage.pages()):
                 if is_written:
                     storage.wrote_on_host()
-                    self._on_success += storage.wrote_on_host, partial(self.fetch, shared.buffer, pages)
+                    self._on_success += (
+                        storage.wrote_on_host,
+                        partial(self.fetch, shared.buffer, pages),
+                    )
                 return self._hold(shared)
         copy = copy or storage.send(self._backend)
         if is_written and self._may_be_undone and storage.is_only_in(copy):
