@@ -87,9 +87,8 @@ NOT_F32_ARRAYS = {
     "float": 1.0,
     "scalar": np.float32(1),
     "bytes": bytes(16),
-    "array.array": array.array("f", [1] * 4),
-    "memoryview": memoryview(ramp(4)),
-    "ctypes": (ctypes.c_float * 4)(),
+    "array.array of i32": array.array("i", [1] * 4),
+    "ctypes f64": (ctypes.c_double * 4)(),
     "class": np.ndarray,
     "object": object(),
 }

@@ -50,6 +50,8 @@ def step(bodies: Array[Body], out: Array[Body]):
                 b.parts[1] = Box(spin[i % 3] + i32(radius))
             case Box(side):
                 b.parts[1] = Ball(f32(side), (u8(i), 0, 9))
+            case Wall():
+                pass
         out[i] = b
 
 

@@ -23,7 +23,7 @@ def double(source: Array[f32], target: Array[f32]):
 
 @sk.kernel
 def fill(target, value):
-    target[sk.global_idx.x] = value
+    target[sk.global_idx.x] = target.dtype(value)
 
 
 class OnlyDlpack:
