@@ -11,7 +11,7 @@ from surak.runtime.columns import Columns
 
 Part: TypeAlias = NDArray[Any] | Resident
 Held: TypeAlias = Part | Columns
-"""An array as a launch has it. A vector that is lent on the host has become a NumPy array."""
+"""An array as a launch has it."""
 
 SOMEWHERE = 4096  # an address that will do for any other; NumPy takes 0 for none
 _EFFORT = 100_000  # candidate solutions that NumPy may try before we assume an overlap
@@ -59,30 +59,36 @@ def outline(array: Resident, start: int, keeping: object = None) -> NDArray[Any]
     return np.asarray(SimpleNamespace(__array_interface__=interface, kept=keeping))
 
 
-def _lent_together(a: Resident, b: Resident) -> tuple[int, int] | None:
-    """Their addresses, if both are lent on one device, where others may have made views."""
-    first, second = a.storage.master, b.storage.master
-    if first and second and place_of(first.backend) == place_of(second.backend):
-        return first.buffer, second.buffer
-    return None
+def is_seen_outside(array: Held) -> bool:
+    """Whether code that cannot be made to wait may use its memory."""
+    return any(
+        isinstance(part, np.ndarray) or part.storage.is_lent_on_host or part.storage.master
+        for part in parts(array)
+    )
+
+
+def _as_views(a: Part, b: Part) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """Both at their addresses, if they are lent in one place, where others may have made views."""
+    if isinstance(a, Resident) and isinstance(b, Resident):
+        first, second = a.storage.master, b.storage.master
+        if first and second and place_of(first.backend) == place_of(second.backend):
+            return outline(a, first.buffer), outline(b, second.buffer)
+        return None
+    if any(isinstance(p, Resident) and not p.storage.is_lent_on_host for p in (a, b)):
+        return None
+    return a.read() if isinstance(a, Resident) else a, b.read() if isinstance(b, Resident) else b
+
+
+def _has_one_storage(a: Part, b: Part) -> bool:
+    return isinstance(a, Resident) and isinstance(b, Resident) and a.storage is b.storage
 
 
 def _parts_overlap(a: Part, b: Part) -> bool:
-    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
-        return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and _views_overlap(a, b)
-    if a.storage is b.storage:
-        return True
-    starts = _lent_together(a, b)
-    return bool(starts and _views_overlap(outline(a, starts[0]), outline(b, starts[1])))
+    return _has_one_storage(a, b) or bool((views := _as_views(a, b)) and _views_overlap(*views))
 
 
 def _is_same_part(a: Part, b: Part) -> bool:
-    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
-        return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and _is_same_view(a, b)
-    if a.storage is b.storage:
-        return True
-    starts = _lent_together(a, b)
-    return bool(starts and _is_same_view(outline(a, starts[0]), outline(b, starts[1])))
+    return _has_one_storage(a, b) or bool((views := _as_views(a, b)) and _is_same_view(*views))
 
 
 def _views_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:

@@ -14,11 +14,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from surak import forking
 from surak.position import DEFERRED, calling_line
-from surak.runtime.overlap import Held, overlap, parts
+from surak.runtime.overlap import Held, is_seen_outside, overlap
 
 Touches: TypeAlias = Sequence[tuple[Held, bool]]
 """Arrays, and whether each is written."""
@@ -47,8 +45,7 @@ class Job:
         self, stream: object, work: Callable[[], None], touches: Touches, after: Iterable["Job"]
     ) -> None:
         self.stream, self.touches, self._work = stream, touches, work
-        held = [part for array, _ in touches for part in parts(array)]
-        self.is_seen_outside = any(isinstance(p, np.ndarray) or p.storage.master for p in held)
+        self.is_seen_outside = any(is_seen_outside(array) for array, _ in touches)
         self.failure: Failure | None = None
         self.ended = threading.Event()
         self.ended_at = 0.0

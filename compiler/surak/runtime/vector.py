@@ -21,7 +21,7 @@ from surak.lang.records import variant
 from surak.position import calling_line
 from surak.runtime import columns, device_interop, packing, pending, placement
 from surak.runtime.columns import Columns
-from surak.runtime.overlap import Held, Part
+from surak.runtime.overlap import Held
 
 Layout = Literal["aos", "soa"]
 
@@ -244,12 +244,9 @@ class Vector:
         return self._parts[0].storage.home
 
     def _held(self) -> Held:
-        """As a launch has it. While NumPy has views of it, they may be arguments too."""
-        parts: list[Part] = [
-            part.over(part.storage.lend_on_host()) if part.storage.is_lent_on_host else part
-            for part in self._parts
-        ]
-        return Columns(self._element, self._shape, tuple(parts)) if self._is_split else parts[0]
+        return (
+            Columns(self._element, self._shape, self._parts) if self._is_split else self._parts[0]
+        )
 
     def _on_host_alone(self) -> NDArray[Any]:
         if self._on_host is None:
