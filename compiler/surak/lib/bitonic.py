@@ -1,0 +1,166 @@
+"""Bitonic sort: a fixed network of comparisons, for any order and any length.
+
+Every comparison of this form of the network leaves the lesser element at the lower index. Elements
+past the end can then be thought of as greater than all others, and are never touched.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import surak as sk
+from surak import Array
+from surak.lang.functions import Helper
+from surak.lib.calling import Call, Device, blocks
+from surak.lib.ordering import rank_of
+
+_LARGEST_TILE = 256
+_TILE_BYTES = 16 * 1024  # the least shared memory that a device gives a block
+_LONGEST = 2**30 - 1
+
+Less = Callable[[Any, Any], Any]
+
+
+@sk.func
+def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, less: Less) -> Any:
+    """Which a thread keeps, of its own element and the one `there`, which may be above it.
+
+    Both threads ask `less` the same question, so no element is lost even if it is no true order.
+    """
+    if 0 <= there < count:
+        other = items[there]
+        if less(other, own) if is_above else less(own, other):
+            return other
+    return own
+
+
+@sk.func
+def _halve(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
+    # The prover would unroll a loop that halved the stride, for each scalar of a record.
+    t = sk.thread_idx.x
+    for step in range(steps - 1, -1, -1):
+        tile[t] = own
+        sk.barrier()
+        # On `cpu` each arm loads a plain vector, where t ^ stride would be a gather.
+        if t & (1 << step):
+            own = _meet(tile, count, t - (1 << step), False, own, less)
+        else:
+            own = _meet(tile, count, t + (1 << step), True, own, less)
+        sk.barrier()
+    return own
+
+
+class Network(NamedTuple):
+    sort_tiles: sk.Kernel
+    pair_tiles: sk.Kernel
+    halve_tiles: sk.Kernel
+
+
+@functools.lru_cache(maxsize=64)
+def network(less: Less) -> Network:
+    """A block has a tile, and a thread one element. Steps within tiles share a launch."""
+
+    @sk.kernel
+    def sort_tiles(x: Array[Any], y: Array[Any]) -> None:
+        assert sk.global_dim.x - sk.block_dim.x < len(x) == len(y)
+        t, i = sk.thread_idx.x, sk.global_idx.x
+        count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
+        own = x[i] if i < len(x) else x[0]
+        tile = sk.shared(type(own), sk.block_dim.x)
+        for level in range(sk.ctz(sk.block_dim.x)):
+            tile[t] = own
+            sk.barrier()
+            own = _meet(tile, count, t ^ ((2 << level) - 1), t & (1 << level) == 0, own, less)
+            sk.barrier()
+            own = _halve(tile, count, own, level, less)
+        if i < len(y):
+            y[i] = own
+
+    @sk.kernel
+    def pair_tiles(x: Array[Any], y: Array[Any], flip: int, mirrors: bool) -> None:
+        assert len(x) == len(y)
+        t, i = sk.thread_idx.x, sk.global_idx.x
+        partner = sk.block_idx.x ^ flip
+        start, is_above = partner * sk.block_dim.x, partner > sk.block_idx.x
+        if i < len(x):
+            own = x[i]
+            if mirrors:
+                own = _meet(x, len(x), start + (sk.block_dim.x - 1 - t), is_above, own, less)
+            else:
+                own = _meet(x, len(x), start + t, is_above, own, less)
+            y[i] = own
+
+    @sk.kernel
+    def halve_tiles(x: Array[Any], y: Array[Any]) -> None:
+        assert sk.global_dim.x - sk.block_dim.x < len(x) == len(y)
+        i = sk.global_idx.x
+        count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
+        own = x[i] if i < len(x) else x[0]
+        tile = sk.shared(type(own), sk.block_dim.x)
+        own = _halve(tile, count, own, sk.ctz(sk.block_dim.x), less)
+        if i < len(y):
+            y[i] = own
+
+    return Network(sort_tiles, pair_tiles, halve_tiles)
+
+
+@sk.func
+def _plainly_less(a: Any, b: Any) -> Any:
+    return a < b
+
+
+@functools.cache
+def default_less(dtype: np.dtype[Any]) -> Less:
+    if dtype.kind != "f":
+        return _plainly_less
+    rank = rank_of(dtype)
+
+    @sk.func
+    def less(a: Any, b: Any) -> Any:
+        return rank(a) < rank(b)
+
+    return less
+
+
+def bitonic_sort(
+    x: Any, less: Less | None = None, *, out: Any = None, device: Device = None
+) -> Any:
+    """A sorted copy of `x`. Equal elements come in no promised order.
+
+    less: an `@sk.func` that says whether its first argument goes before its second. Without it,
+    numbers are in the order of `np.sort`, and records in that of their `__lt__`.
+    """
+    call = Call("bitonic_sort", device, out)
+    x = call.input("x", x)
+    if not isinstance(less, Helper | None):
+        raise call.error(f"`less` cannot be {less!r}", "Give a function marked @sk.func.")
+    if len(x) > _LONGEST:
+        raise call.error(f"`x` has over {_LONGEST:,} elements", "Sort it in parts.")
+    element = call.element("x")
+    result = call.output(x.shape, element)
+    if len(x):
+        tile = _tile_for(x.dtype.itemsize)
+        tiles = blocks(len(x), tile)
+        launches = list(_launches(network(less or default_less(x.dtype)), tiles))
+        spare = call.scratch(len(x), element) if tiles > 1 else result
+        for k, (kernel, scalars) in enumerate(launches):
+            target = result if (len(launches) - k) % 2 else spare  # the last fills `result`
+            kernel[tiles, tile](x, target, *scalars, device=call.device)
+            x = target
+    return call.finish(result)
+
+
+def _tile_for(element_size: int) -> int:
+    """A power of two."""
+    return min(_LARGEST_TILE, 1 << (max(1, _TILE_BYTES // element_size).bit_length() - 1))
+
+
+def _launches(steps: Network, tiles: int) -> Iterator[tuple[sk.Kernel, tuple[int, ...]]]:
+    yield steps.sort_tiles, ()
+    for level in range((tiles - 1).bit_length()):
+        yield steps.pair_tiles, ((2 << level) - 1, True)
+        for lower in reversed(range(level)):
+            yield steps.pair_tiles, (1 << lower, False)
+        yield steps.halve_tiles, ()
