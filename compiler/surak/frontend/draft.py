@@ -72,6 +72,7 @@ class Scope:
     type_variables: dict[TypeVar, Type] = field(default_factory=dict)
     again: Target | None = None  # the start of a helper whose tail calls are a loop
     tail_calls: frozenset[ast.AST] = frozenset()
+    is_as_written: bool = False  # whatever `fastmath` says
 
     def is_assigned_once(self, name: str) -> bool:
         return self.source.stores[name] <= 1 and self.again is None

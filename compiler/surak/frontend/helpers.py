@@ -38,7 +38,7 @@ from surak.frontend.values import (
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.messages import message
-from surak.lang.functions import Helper
+from surak.lang.functions import AsWritten, Helper
 from surak.position import Pos
 
 _Helper = Helper[..., object]
@@ -54,6 +54,7 @@ def call(
     under_way = [outer for outer in _callers(scope) if outer.source.definition is helper.definition]
     if len(under_way) >= helper.depth:
         return _too_deep(draft, helper, under_way, pos)
+    scope.is_as_written = draft.scope.is_as_written or isinstance(helper, AsWritten)
     scope.tail_calls = frozenset(_tail_calls(draft, helper, scope.source))
     scope.again = Target(ir.Label("again")) if scope.tail_calls else None
     _pass_arguments(draft, scope, arguments, pos)

@@ -69,7 +69,8 @@ def apply(draft: Draft, name: str, args: Sequence[Value], pos: Pos) -> Value:
     type_ = _operand_type(draft, name, operands)
     converted = tuple(draft.convert(operand, type_, pos) for operand in operands)
     is_test = name in OPS and OPS[name].shape == "test"
-    result = ir.Op(name, converted, BOOL if is_test else type_, pos)
+    may_relax = draft.options.fastmath and not draft.scope.is_as_written
+    result = ir.Op(name, converted, BOOL if is_test else type_, pos, may_relax)
     # What `resolve` may turn into statements must be a statement already, to keep its place.
     return draft.temporary(result, pos) if _may_expand(draft, name, args) else result
 

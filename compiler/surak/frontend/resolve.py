@@ -109,7 +109,7 @@ class Resolver:
         if name in ("convert", "cast"):
             return _cast(args[0], type_, pos)
         _check_operands(name, args[-1].type, type_, pos)
-        relaxed = self._options.fastmath and type_.is_float and name in _RELAXABLE
+        relaxed = draft.relaxed and type_.is_float and name in _RELAXABLE
         return ir.Op("not" if name == "invert" else name, args, type_, pos, relaxed)
 
 

@@ -159,3 +159,12 @@ def func(function: Any = None, /, **options: Any) -> Any:
 def rare(function: Callable[P, R]) -> Helper[P, R]:
     """Mark the slow path of a maths routine: pure, annotated, on scalars, and kept out of line."""
     return Helper(function, rare=True)
+
+
+class AsWritten(Helper[P, R]):
+    """A kernel's `fastmath` reaches neither this helper nor those that it calls."""
+
+
+def as_written(function: Callable[P, R]) -> Helper[P, R]:
+    """Mark a helper whose result rests on how each of its operations rounds."""
+    return AsWritten(function)
