@@ -9,19 +9,20 @@ A function makes one `Call`, reads its inputs through it, and launches with `dev
     return call.finish(result)
 """
 
-import functools
+import math
 import operator
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import surak as sk
-from surak.drivers import registry
-from surak.errors import LaunchError
+from surak.errors import CompileError, Error, LaunchError
+from surak.lang.functions import Helper
 from surak.position import calling_line
-from surak.runtime.kernel import default_device
-from surak.runtime.vector import Vector, _python_name
+from surak.runtime import interop, overlap, placement
+from surak.runtime.vector import Vector, element_of
 
 __all__ = ["Call", "Data", "Device", "blocks", "element_of"]
 
@@ -29,11 +30,7 @@ Data: TypeAlias = NDArray[Any] | Vector
 Device: TypeAlias = str | sk.DeviceInfo | None
 
 _KINDS = {"b": "bools", "i": "integers", "u": "integers", "f": "floats", "V": "records"}
-
-
-def element_of(array: Data) -> Any:
-    """The Python name of an array's element type."""
-    return _python_name(array._element) if isinstance(array, Vector) else array.dtype.type
+_MOST_ELEMENTS = 2**31 - 1
 
 
 def blocks(length: int, size: int) -> int:
@@ -47,6 +44,7 @@ class Call:
     def __init__(self, function: str, device: Device, out: object = None) -> None:
         self._function = function
         self._requested = device
+        self._device = ""
         self._given_out = out
         self._out = None if out is None else self._array("out", out)
         self._inputs: dict[str, Data] = {}
@@ -55,16 +53,37 @@ class Call:
         """Bad input, at the user's line."""
         return LaunchError(f"{self._function}: {problem}", calling_line(), remedy)
 
-    def input(self, name: str, thing: object, axes: int = 1, kinds: str = "biufV") -> Data:
+    def misfit(
+        self, name: str, helper: Helper[..., Any], error: CompileError, remedy: str
+    ) -> Error:
+        """For a kernel that does not compile with a helper that the user gave.
+
+        An error in the helper's own lines stands. One in the library's is the fault of this call.
+        """
+        if os.path.dirname(error.file or "") != os.path.dirname(__file__):
+            return error
+        cause = f"{self._function}: `{name}` does not suit these elements: {error.cause}"
+        return LaunchError(cause, [(calling_line(), ""), (helper.definition.pos, "")], remedy)
+
+    def input(
+        self, name: str, thing: object, axes: int | tuple[int, ...] = 1, kinds: str = "biufV"
+    ) -> Data:
         """An array to read, with no copy. `kinds` are NumPy's letters for the allowed dtypes."""
         array = self._array(name, thing)
-        if len(array.shape) != axes:
-            problem = f"`{name}` has the shape {array.shape}, and must be {axes}-D"
+        ranks = (axes,) if isinstance(axes, int) else axes
+        if len(array.shape) not in ranks:
+            allowed = " or ".join(f"{rank}-D" for rank in ranks)
+            problem = f"`{name}` has the shape {array.shape}, and must be {allowed}"
             raise self.error(problem, "Reshape it.")
         if array.dtype.kind not in kinds:
             allowed = " or ".join(dict.fromkeys(_KINDS[kind] for kind in kinds))
             problem = f"`{name}` holds {array.dtype}, and must hold {allowed}"
             raise self.error(problem, "Convert it with .astype.")
+        if not array.dtype.isnative or array.dtype.type is np.longdouble:
+            problem = f"`{name}` holds {array.dtype}, which is no type of a kernel's"
+            raise self.error(problem, "Convert it with .astype.")
+        if math.prod(array.shape) > _MOST_ELEMENTS:
+            raise self.error(f"`{name}` has over 2**31 - 1 elements", "Take it in pieces.")
         self._inputs[name] = array
         return array
 
@@ -76,7 +95,7 @@ class Call:
             raise self.error(problem, f"Name it, as in sk.vector({name}, dtype=Particle).")
         return element_of(array)
 
-    def count(self, name: str, thing: Any, least: int = 0, most: int = 2**31 - 1) -> int:
+    def count(self, name: str, thing: Any, least: int = 0, most: int = _MOST_ELEMENTS) -> int:
         """An integer argument."""
         if isinstance(thing, int | np.integer) and not isinstance(thing, bool):
             if least <= (value := operator.index(thing)) <= most:
@@ -84,23 +103,30 @@ class Call:
         remedy = f"Give an integer from {least} to {most}."
         raise self.error(f"`{name}` cannot be {thing!r}", remedy)
 
-    @functools.cached_property
+    @property
     def device(self) -> str:
         """Where every launch of this call runs."""
-        return registry.canonical(self._requested or default_device())
+        if not self._device:
+            arrays = *self._inputs.values(), self._out
+            self._device = placement.device_for(arrays, self._requested)
+        return self._device
 
     @property
     def is_cpu(self) -> bool:
         """Whether threads are lanes of a vector, for which a kernel may be shaped differently."""
         return self.device == "cpu"
 
-    def resident(self, array: Data) -> Data:
-        """An input that several launches read, so that it is uploaded only once."""
-        return array
+    def resident(self, array: Data, element: Any = None) -> Data:
+        """An input that several launches read, so that it is uploaded only once. It may be a copy.
+
+        A structured array needs its `element`.
+        """
+        is_at_hand = isinstance(array, Vector) or placement.backend_of(self.device) is None
+        return array if is_at_hand else sk.vector(array, element)
 
     def scratch(self, shape: int | tuple[int, ...], element: Any) -> Vector:
         """Zeros that stay on the device."""
-        return sk.vector(np.zeros(shape, sk.dtype(element)), element)
+        return sk.zeros(shape, element, device=self.device)
 
     def output(self, shape: int | tuple[int, ...], element: Any) -> Data:
         """The array for the result: `out`, with whatever it holds, or else new zeros."""
@@ -113,7 +139,7 @@ class Call:
         if isinstance(out, np.ndarray) and not out.flags.writeable:
             raise self.error("`out` is read-only", "Give a copy, or leave `out` out.")
         for name, array in self._inputs.items():
-            if _overlap(out, array):
+            if overlap.overlap(_held(out), _held(array)):
                 problem = f"`out` shares memory with `{name}`, and inputs are never changed"
                 raise self.error(problem, "Give a separate array, or leave `out` out.")
         return out
@@ -125,16 +151,17 @@ class Call:
     def given_back(self, result: Data) -> Any:
         """A vector, left on the device, if an input was one, and otherwise a NumPy array."""
         stays = any(isinstance(array, Vector) for array in self._inputs.values())
-        return result.numpy() if isinstance(result, Vector) and not stays else result
+        if stays or not isinstance(result, Vector):
+            return result
+        return result.to("cpu").numpy()  # which frees the device's memory
 
     def _array(self, name: str, thing: object) -> Data:
-        if not isinstance(thing, np.ndarray | Vector):
+        array = interop.as_array(thing)
+        if array is None or isinstance(array, np.ma.MaskedArray):
             problem = f"`{name}` must be an array, not {type(thing).__name__}"
             raise self.error(problem, "Make one with np.asarray, or with sk.vector.")
-        return thing
+        return array
 
 
-def _overlap(a: Data, b: Data) -> bool:
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.shares_memory(a, b)
-    return a is b
+def _held(array: Data) -> overlap.Held:
+    return array._held() if isinstance(array, Vector) else array

@@ -38,7 +38,11 @@ def compact(x: object, keep: object, *, out: object = None, device: Device = Non
 
     words = blocks(len(values), WORD)
     marks, counts = call.scratch(words, u32), call.scratch(words, i32)
-    marking(predicate)[blocks(words, BLOCK), BLOCK](tested, marks, counts, device=call.device)
+    try:
+        marking(predicate)[blocks(words, BLOCK), BLOCK](tested, marks, counts, device=call.device)
+    except sk.CompileError as error:
+        remedy = "It must take one element, and give a bool."
+        raise call.misfit("keep", predicate, error, remedy) from None
     ends = scan(counts, device=call.device)
     kept = ends[words - 1]
     result = call.output(kept, element)

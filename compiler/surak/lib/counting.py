@@ -58,7 +58,7 @@ def _binning(call: Call, x: Data, bins: int, span: Any) -> tuple[Any, ...]:
     """Where each bin starts and the last one ends, and a line from values to bins, for a guess."""
     dtype = np.promote_types(x.dtype, np.float32)
     edges = _numpy_edges(call, x, bins, span)
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         # NumPy's may be of a wider type, and its last bin is closed. These admit the same values.
         starts = edges.astype(dtype)
         is_short = starts < edges
@@ -75,10 +75,13 @@ def _numpy_edges(call: Call, x: Data, bins: int, span: Any) -> NDArray[Any]:
         raise call.error("floats need a `range`", remedy)
     try:
         with np.errstate(over="raise", invalid="raise", under="ignore"):
-            return np.histogram_bin_edges(np.empty(0, x.dtype), bins, span)
+            edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, span)
     except (TypeError, ValueError, ArithmeticError):
+        edges = None
+    if edges is None or not (edges[:-1] < edges[1:]).all():
         problem = f"the range {span!r} cannot be split into {bins} bins of {x.dtype}"
-        raise call.error(problem, remedy) from None
+        raise call.error(problem, remedy)
+    return edges
 
 
 @sk.func

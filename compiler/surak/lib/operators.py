@@ -32,6 +32,8 @@ def _max(a: Any, b: Any) -> Any:
 
 
 _NAMED = {"add": _add, "mul": _mul, "min": _min, "max": _max}
+_NUMBERS = sk.i8, sk.i16, sk.i32, sk.i64, sk.u8, sk.u16, sk.u32, sk.u64, sk.f32, sk.f64
+_MOST_BYTES = 256  # a block keeps 256 elements in 64 KiB of shared memory
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Op
     if not isinstance(combine, Helper):
         remedy = f"Give one of {', '.join(map(repr, _NAMED))}, or a function marked @sk.func."
         raise call.error(f"`op` cannot be {op!r}", remedy)
+    if x.dtype.itemsize > _MOST_BYTES:
+        problem = f"an element of `x` has {x.dtype.itemsize} bytes, and the limit is {_MOST_BYTES}"
+        raise call.error(problem, "Split the record into smaller ones.")
     source = _source(call, x, identity)
     element = _element(call, x, dtype) or source
     if isinstance(op, str) and x.dtype.kind != "V":
@@ -72,7 +77,13 @@ def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Op
     try:
         return Operator(combine, source, element), sk.vector([identity], element)[0]
     except sk.LaunchError as error:
-        raise call.error(error.cause.replace("element 0", "`identity`"), error.remedy) from None
+        problem = error.cause.replace("element 0", "identity")
+        raise call.error(problem, "Give a value of the type that is combined.") from None
+
+
+def misfit(call: Call, operator: Operator, error: sk.CompileError) -> sk.Error:
+    remedy = "It must take two elements, and give one of the same type."
+    return call.misfit("op", operator.combine, error, remedy)
 
 
 def _source(call: Call, x: Data, identity: Any) -> Any:
@@ -87,11 +98,11 @@ def _element(call: Call, x: Data, dtype: Any) -> Any:
     """The type to cast to, if any. An f16 is only for storage, and is computed with as an f32."""
     if dtype is None:
         return sk.f32 if x.dtype == np.float16 else None
-    wanted = sk.dtype(dtype)
-    if x.dtype.kind == "V" or wanted.kind == "V" or wanted == np.float16:
-        remedy = "Leave it out, or for an array of numbers name a number type other than f16."
-        raise call.error(f"`dtype` cannot be {wanted} for an array of {x.dtype}", remedy)
-    return wanted.type
+    wanted = dtype.type if isinstance(dtype, np.dtype) else dtype
+    if x.dtype.kind == "V" or not any(wanted is number for number in _NUMBERS):
+        remedy = "Leave it out, or for an array of numbers give f32, f64, or one of i8 to u64."
+        raise call.error(f"`dtype` cannot be {dtype!r} for an array of {x.dtype}", remedy)
+    return wanted
 
 
 def _identity_of(call: Call, name: str, dtype: np.dtype[Any]) -> Any:

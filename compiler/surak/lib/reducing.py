@@ -9,8 +9,6 @@ The tree of operations depends on nothing but the length, so every exact device 
 import functools
 from typing import Any
 
-import numpy as np
-
 import surak as sk
 from surak import Array, i32
 from surak.lib import operators
@@ -34,21 +32,21 @@ def reduce(
     call = Call("reduce", device)
     values = call.input("x", x)
     operator, identity = operators.read(call, values, op, identity, dtype)
-    result = identity
-    if len(values):
-        run = LONG_RUN if operator.commutes else RUN
-        totals = tile_totals(call, values, operator, identity, run)
-        while len(totals) > 1:
-            totals = tile_totals(call, totals, operator.on_results, identity, run)
-        result = totals[0]
-    return result if values.dtype.kind == "V" else np.dtype(operator.element).type(result)
+    run = LONG_RUN if operator.commutes else RUN
+    totals = tile_totals(call, values, operator, identity, run)
+    while len(totals) > 1:
+        totals = tile_totals(call, totals, operator.on_results, identity, run)
+    return totals[0] if values.dtype.kind == "V" else totals.dtype.type(totals[0])
 
 
 def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, run: int) -> Any:
     """A vector with the total of each tile of `THREADS * run` elements."""
     tiles = blocks(len(x), THREADS * run)
     totals = call.scratch(tiles, operator.element)
-    reducing(operator, run)[tiles, BLOCK](x, identity, totals, device=call.device)
+    try:
+        reducing(operator, run)[tiles, BLOCK](x, identity, totals, device=call.device)
+    except sk.CompileError as error:
+        raise operators.misfit(call, operator, error) from None
     return totals
 
 

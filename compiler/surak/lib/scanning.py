@@ -38,7 +38,14 @@ def scan(
     operator, identity = operators.read(call, values, op, identity, dtype)
     result = call.output(len(values), operator.element)
     if len(values):
-        _scan(call, call.resident(values), operator, identity, bool(exclusive), result)
+        _scan(
+            call,
+            call.resident(values, operator.source),
+            operator,
+            identity,
+            bool(exclusive),
+            result,
+        )
     return call.finish(result)
 
 
@@ -50,7 +57,10 @@ def _scan(
     if tiles > 1:
         totals = tile_totals(call, x, operator, identity, RUN)
         _scan(call, totals, operator.on_results, identity, False, through)
-    scanning(operator)[tiles, THREADS](x, identity, through, exclusive, out, device=call.device)
+    try:
+        scanning(operator)[tiles, THREADS](x, identity, through, exclusive, out, device=call.device)
+    except sk.CompileError as error:
+        raise operators.misfit(call, operator, error) from None
 
 
 @functools.lru_cache(maxsize=256)
