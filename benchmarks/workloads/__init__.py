@@ -15,7 +15,9 @@ from benchmarks.workloads import (
     interpreter,
     latency,
     library,
+    linear_algebra,
     matrices,
+    sorting,
     streaming,
 )
 
@@ -29,6 +31,8 @@ _GROUPS = (
     barriers,
     atomics,
     library,
+    linear_algebra,
+    sorting,
     checks,
     latency,
     interpreter,

@@ -34,7 +34,9 @@ def bench(monkeypatch):
 
 
 def test_each_workload_has_a_twin_or_repeats_one_that_does():
-    assert sorted([*TWINS, *REPEATS]) == sorted(workload.name for workload in WORKLOADS)
+    """The library's rows are left out, as each is a whole routine and not one kernel."""
+    names = [workload.name for workload in WORKLOADS if not workload.name.startswith("lib-")]
+    assert sorted([*TWINS, *REPEATS]) == sorted(names)
     assert set(REPEATS.values()) <= set(TWINS)
 
 

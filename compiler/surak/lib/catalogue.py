@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 import surak as sk
-from surak.lib import compacting, counting, operators, reducing, scanning
+from surak.lib import bitonic, compacting, counting, operators, queueing, radix, reducing, scanning
+from surak.lib.matrix import strips, sums, tiles, transposing
+from surak.runtime import words
 
 
 @dataclass(frozen=True)
@@ -56,4 +58,41 @@ CATALOGUE += [
     Entry(
         compacting.gather_marked, compacting.GROUP, _arrays(sk.f32, sk.u32, sk.i32, sk.i32, sk.f32)
     ),
+]
+
+_MATRICES, _STACKS = sums.Form(sk.f32), sums.Form(sk.i64, 3, 3, 3)
+CATALOGUE += [
+    Entry(strips.strips_kernel(_MATRICES, strips.Tile(6, 4, 16)), (16, 1, 1)),
+    Entry(strips.strips_kernel(_STACKS, strips.Tile(1, 2, 4)), (4, 1, 1), label="stacked rows"),
+    Entry(tiles.tiles_kernel(_MATRICES), tiles.BLOCK),
+    Entry(tiles.tiles_kernel(_STACKS), tiles.BLOCK, label="stacks"),
+    Entry(sums.dots_kernel(_STACKS)),
+    Entry(sums.add_runs_kernel(sk.f32, 2)),
+    Entry(transposing.squares_kernel(sk.f32, 3, 32), (32, 8, 1)),
+    Entry(transposing.lines_kernel(sk.f32, 3, True), (16, 16)),
+]
+
+
+@sk.func
+def _count_down(n: sk.i32, queue: Any) -> None:
+    """Stands for a user's helper, whose own verdicts are added to a round's."""
+    if n > 0:
+        queueing.push(queue, n - 1)
+
+
+_TABLE = np.zeros((1, 2), np.uint32)
+_NETWORK = bitonic.network(bitonic.default_less(np.dtype(np.float32)))
+_ITEM = words.codec(sk.i32)
+CATALOGUE += [
+    Entry(radix.word_reader(np.dtype(np.float64)), args=[*_arrays(sk.f64), False, _TABLE]),
+    Entry(radix.count_digits, radix.TEAM),
+    Entry(radix.move_rows, radix.TEAM),
+    Entry(radix.move_rows, 1, label="cpu"),
+    Entry(radix.fetch, args=[*_arrays(sk.f32), _TABLE, *_arrays(sk.f32)]),
+    Entry(radix.restorer(np.dtype(np.int32)), args=[_TABLE, *_arrays(sk.i32)]),
+    Entry(_NETWORK.sort_tiles, args=_arrays(sk.f32, sk.f32)),
+    Entry(_NETWORK.pair_tiles, args=[*_arrays(sk.f32, sk.f32), 1, True]),
+    Entry(_NETWORK.halve_tiles, args=_arrays(sk.f32, sk.f32)),
+    Entry(queueing.seeder(_ITEM), args=[*_arrays(sk.i32), _TABLE]),
+    Entry(queueing.round_kernel(_count_down, _ITEM, 0), label="a worklist's round"),
 ]
