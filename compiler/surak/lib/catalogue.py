@@ -1,7 +1,7 @@
 """Every kernel of the library, and what is proved of it. The tests hold each entry to its word."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,13 +40,11 @@ def _arrays(*elements: Any) -> list[Any]:
 CATALOGUE: list[Entry] = []
 
 _SUM = operators.named("add", sk.f32)
-_IN_ORDER = replace(_SUM, commutes=False)
 _KEYS = _arrays(sk.i32, sk.i32)
 _FLOATS = [*_arrays(sk.f32, sk.f32), sk.f32(1), sk.f32(0), *_arrays(sk.i32)]
 CATALOGUE += [
-    Entry(reducing.reducing(_SUM, reducing.LONG_RUN), reducing.BLOCK, label="long runs"),
-    Entry(reducing.reducing(_SUM, reducing.RUN), reducing.BLOCK, label="short runs"),
-    Entry(reducing.reducing(_IN_ORDER, reducing.RUN), reducing.BLOCK, label="in order"),
+    Entry(reducing.reducing(_SUM, True), reducing.BLOCK, label="in order"),
+    Entry(reducing.reducing(_SUM, False), reducing.BLOCK, label="in any order"),
     Entry(scanning.scanning(_SUM), reducing.THREADS),
     Entry(counting.clear),
     Entry(counting.count_keys, args=_KEYS),

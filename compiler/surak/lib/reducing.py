@@ -9,6 +9,8 @@ The tree of operations depends on nothing but the length, so every exact device 
 import functools
 from typing import Any
 
+import numpy as np
+
 import surak as sk
 from surak import Array, i32
 from surak.lib import operators
@@ -18,7 +20,7 @@ from surak.lib.operators import Operator
 ROW, ROWS = BLOCK = 32, 4
 THREADS = ROW * ROWS
 RUN = 4  # neighbours that one thread takes: more would spread a row's loads too far
-LONG_RUN = 32  # what one thread takes where order does not matter, and a row reads side by side
+_PAIRS = 16  # what one thread takes where order does not matter
 
 
 def reduce(
@@ -32,22 +34,28 @@ def reduce(
     call = Call("reduce", device)
     values = call.input("x", x)
     operator, identity = operators.read(call, values, op, identity, dtype)
-    run = LONG_RUN if operator.commutes else RUN
-    totals = tile_totals(call, values, operator, identity, run)
+    in_order = not operator.commutes
+    totals = tile_totals(call, values, operator, identity, in_order)
     while len(totals) > 1:
-        totals = tile_totals(call, totals, operator.on_results, identity, run)
+        totals = tile_totals(call, totals, operator.on_results, identity, in_order)
     return totals[0] if values.dtype.kind == "V" else totals.dtype.type(totals[0])
 
 
-def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, run: int) -> Any:
-    """A vector with the total of each tile of `THREADS * run` elements."""
-    tiles = blocks(len(x), THREADS * run)
-    totals = call.scratch(tiles, operator.element)
+def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, in_order: bool) -> Any:
+    """The total of each tile. Unless `in_order`, a tile's elements are not all neighbours."""
+    tiles = blocks(len(x), _tile(in_order))
+    # A sum on `cpu` is so quick that making vectors would show in its time.
+    is_plain = call.is_cpu and isinstance(x, np.ndarray) and x.dtype.kind != "V"
+    totals = (np.empty if is_plain else call.scratch)(tiles, operator.element)
     try:
-        reducing(operator, run)[tiles, BLOCK](x, identity, totals, device=call.device)
+        reducing(operator, in_order)[tiles, BLOCK](x, identity, totals, device=call.device)
     except sk.CompileError as error:
         raise operators.misfit(call, operator, error) from None
     return totals
+
+
+def _tile(in_order: bool) -> int:
+    return THREADS * (RUN if in_order else 2 * _PAIRS)
 
 
 def reading(operator: Operator) -> Any:
@@ -65,20 +73,34 @@ def reading(operator: Operator) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def reducing(operator: Operator, run: int) -> sk.Kernel:
+def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
     combine, source, element = operator.combine, operator.source, operator.element
-    read = reading(operator)
-    across, along = (1, ROW) if operator.commutes else (run, 1)
+    read, tile = reading(operator), _tile(in_order)
+
+    @sk.func
+    def of_neighbours(x: Array[source], row: i32, identity: element) -> Any:
+        first = (row * ROW + sk.thread_idx.x) * RUN
+        total = read(x, first, identity)
+        for k in range(1, RUN):
+            total = combine(total, read(x, first + k, identity))
+        return total
+
+    @sk.func
+    def of_pairs(x: Array[source], row: i32, identity: element) -> Any:
+        """A row reads side by side. A core fetches from two halves faster than from one."""
+        half, total = sk.grid_dim.x * (tile // 2), identity
+        for k in range(_PAIRS):
+            i = (row * _PAIRS + k) * ROW + sk.thread_idx.x
+            total = combine(total, combine(read(x, i, identity), read(x, half + i, identity)))
+        return total
+
+    own_total = of_neighbours if in_order else of_pairs
 
     @sk.kernel
     def reduce_tiles(x: Array[source], identity: element, totals: Array[element]) -> None:
-        assert sk.grid_dim.x <= len(totals) <= 2**31 // (THREADS * run)
+        assert sk.grid_dim.x <= len(totals) <= 2**31 // tile
         assert sk.grid_dim.y == 1
-        row = sk.block_idx.x * ROWS + sk.thread_idx.y
-        first = row * (ROW * run) + sk.thread_idx.x * across
-        total = read(x, first, identity)
-        for k in range(1, run):
-            total = combine(total, read(x, first + k * along, identity))
+        total = own_total(x, sk.block_idx.x * ROWS + sk.thread_idx.y, identity)
 
         # Node n combines nodes 2n and 2n + 1, which keeps the threads' order.
         nodes = sk.shared(element, 2 * THREADS)

@@ -55,7 +55,7 @@ def _scan(
     tiles = blocks(len(x), TILE)
     through = call.scratch(tiles, operator.element)
     if tiles > 1:
-        totals = tile_totals(call, x, operator, identity, RUN)
+        totals = tile_totals(call, x, operator, identity, in_order=True)
         _scan(call, totals, operator.on_results, identity, False, through)
     try:
         scanning(operator)[tiles, THREADS](x, identity, through, exclusive, out, device=call.device)
