@@ -28,7 +28,7 @@ def start(depths: Array[i32], source: i32) -> None:
 def depths_from(source, offsets, targets):
     """Each node's distance from `source`. Node v leads to targets[offsets[v] : offsets[v + 1]]."""
     nodes = len(offsets) - 1
-    depths = sk.vector(np.empty(nodes, np.int32))
+    depths = sk.zeros(nodes, i32)
     if nodes:
         start.over(nodes)(depths, source)
         # A node is pushed only by the thread that claims it, so no level has more than `nodes`.

@@ -1,5 +1,6 @@
 """`run_worklist`, and breadth-first search against SciPy's."""
 
+import array
 import pickle
 import runpy
 import warnings
@@ -219,6 +220,29 @@ def test_arrays_of_the_host_are_treated_as_a_launch_treats_them(device):
     both.flags.writeable = False
     with pytest.raises(sk.LaunchError, match=r"`first` .*read-only"):
         lib.run_worklist(twice, [3], both, np.ones(1, np.uint32), capacity=1)
+
+
+def test_data_stays_on_the_device_between_rounds(monkeypatch):
+    made = []
+
+    def noting(make):
+        return lambda *args, **options: made.append(make(*args, **options)) or made[-1]
+
+    monkeypatch.setattr(sk, "vector", noting(sk.vector))
+    monkeypatch.setattr(sk, "zeros", noting(sk.zeros))
+    first, second = np.zeros(5, np.uint32), sk.vector(np.ones(6, np.uint32), device="emulated-ptx")
+    assert lib.run_worklist(twice, [9], first, second, capacity=7) == 9
+    moves = {v.shape: (v.transfers.uploads, v.transfers.downloads) for v in made}
+    assert (moves[5,], moves[6,], moves[7, 1]) == ((1, 1), (1, 0), (0, 0))
+    assert first[0] == 9 and second.device == "emulated-ptx"
+
+
+@on("cpu", "emulated-ptx", by_default=["cpu"])
+def test_a_stream_and_another_library_s_array(device):
+    leaves = array.array("i", [0])
+    with sk.stream(device):
+        assert lib.run_worklist(split, [5], leaves, capacity=5) == 4
+        assert leaves[0] == 5
 
 
 LEAVES = np.zeros(1, np.int32)

@@ -16,10 +16,9 @@ from surak.lang.functions import Helper
 from surak.lib.calling import Call, Data, Device
 from surak.lib.queueing import declared_parameters, round_kernel, seeder
 from surak.position import calling_line
-from surak.runtime import words
+from surak.runtime import interop, placement, streams, words
 
 _MOST_WORDS = 2**31 - 1
-_HOST_DEVICES = ("cpu", "interp")
 
 
 class WorklistError(Error):
@@ -44,6 +43,7 @@ def run_worklist(
     call = Call("run_worklist", device)
     _check_handle(call, handle, args)
     items = _first_items(call, handle, items)
+    args = tuple(_taken(call, f"args[{k}]", arg) for k, arg in enumerate(args))
     codec = words.codec(call.element("items"))
     capacity = call.count("capacity", capacity, 1, _MOST_WORDS // codec.width)
     if max_rounds is not None:
@@ -107,12 +107,18 @@ def _first_items(call: Call, handle: Any, items: Any) -> Data:
     return array
 
 
+def _taken(call: Call, name: str, arg: Any) -> Any:
+    """An array has a say in which device is used."""
+    array = interop.as_array(arg)
+    return arg if array is None else call.input(name, array, axes=(1, 2, 3))
+
+
 def _on_device(
     call: Call, kernel: sk.Kernel, queues: Sequence[Data], args: Sequence[Any]
 ) -> tuple[Sequence[Any], list[tuple[NDArray[Any], sk.Vector]]]:
     """The arguments, with the host's arrays copied once, and the copies that must go back."""
     kernel.over(0)(*queues, *args, device=call.device)  # a launch's checks, which copies would pass
-    if call.device.startswith(_HOST_DEVICES):
+    if placement.backend_of(call.device) is None:
         return args, []
     compiled, _ = kernel._specialised([*queues, *args])
     written = {array.name for array in compiled.writes}
@@ -123,6 +129,7 @@ def _on_device(
         if isinstance(arg, np.ndarray) and isinstance(given, annotations.ArrayOf):
             view = arg.ctypes.data, arg.shape, arg.strides, given.element
             if view not in copies:
+                streams.settle(arg)
                 copies[view] = sk.vector(arg, given.element)
             changing += [(arg, copies[view])] * (parameter.name in written)
             arg = copies[view]
