@@ -1,4 +1,8 @@
-"""The library's sorts against NumPy's, which run on one thread. Each is timed as a whole call."""
+"""The library's sorts against NumPy's, which run on one thread. Each is timed as a whole call.
+
+On AMD's Zen 4, `np.sort` is several times slower with AVX-512 than without, which flatters these
+rows. For its best there, set NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR".
+"""
 
 import numpy as np
 
