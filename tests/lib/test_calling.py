@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import surak as sk
+from devices import on
 from surak import Array, f32, f64, lib
 
 X = np.arange(700, dtype=np.int32) % 9
@@ -74,6 +75,23 @@ def test_views_work_in_place(function, args, numpy):
     function(X[::-2], *args, out=whole[::2], device="interp")
     np.testing.assert_array_equal(whole[::2], numpy(X[::-2]))
     assert (whole[1::2] == 113).all()
+
+
+@on("emulated-ptx", "vulkan", by_default=["emulated-ptx"])
+def test_a_chain_stays_on_its_vector_s_device(device, monkeypatch):
+    monkeypatch.delenv("SURAK_DEVICE")
+    x = sk.vector(X[:40], device=device)
+    odd = lib.compact(x, is_odd)
+    counts = lib.histogram(odd, 9)
+    assert (odd.device, counts.device) == (device, device)
+    assert (x.transfers, odd.transfers, counts.transfers) == ((1, 0), (0, 0), (0, 0))
+    assert list(counts) == [0, 5, 0, 5, 0, 4, 0, 4, 0]
+
+
+def test_inside_a_stream():
+    with sk.stream("cpu"):
+        sums = lib.scan(lib.compact(sk.vector(X), is_odd))
+        assert lib.reduce(sums, "max") == lib.scan(X * (X % 2))[-1] == X[X % 2 == 1].sum()
 
 
 def overlapping():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import surak as sk
-from devices import EXECUTABLE, everywhere, on
+from devices import EXECUTABLE, on
 from surak import Array, f32, f64, i32, lib, u32
 
 mostly_cpu = on(*EXECUTABLE, by_default=["interp", "cpu"])
@@ -22,7 +22,7 @@ def lengths(device):
     """Either side of a run and of a tile, and then enough for three levels of tiles."""
     if device == "emulated-ptx":
         return [0, 1, 515]
-    return [0, 1, 3, 511, 512, 513, 4096, 4097] + [512 * 512 + 5] * (device != "interp")
+    return [0, 1, 3, 511, 512, 513, 8193, 16_384, 16_385] + [512 * 512 + 5] * (device != "interp")
 
 
 def integers(n, dtype=np.int32):
@@ -55,7 +55,7 @@ def composed(maps):
     return list(itertools.accumulate(maps.tolist(), step, initial=(1, 0)))
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "emulated-ptx"])
 def test_sums_of_any_length(device):
     for n in lengths(device):
         x = integers(n)
@@ -73,6 +73,13 @@ def test_an_operator_that_does_not_commute(device):
         assert lib.reduce(maps, then, identity) == Affine(*expected[-1])
         assert lib.scan(maps, then, identity).tolist() == expected[1:]
         assert lib.scan(maps, then, identity, exclusive=True).tolist() == expected[:-1]
+
+
+@rarely
+def test_records_in_columns(device):
+    maps = affine_maps(600)
+    scanned = lib.scan(sk.vector(maps, Affine, "soa"), then, Affine(1, 0))
+    assert np.array(scanned).tolist() == composed(maps)[1:]
 
 
 @sk.func
@@ -144,7 +151,8 @@ def test_operators_by_name(device, name, dtype):
     np.testing.assert_array_equal(lib.scan(x, name), ufunc.accumulate(x, dtype=dtype), strict=True)
 
 
-def test_nothing_gives_the_identity():
+@rarely
+def test_nothing_gives_the_identity(device):
     floats = [lib.reduce(np.empty(0), name) for name in UFUNCS]
     assert floats == [0, 1, math.inf, -math.inf]
     assert [lib.reduce(np.empty(0, np.int8), name) for name in UFUNCS] == [0, 1, 127, -128]
@@ -177,7 +185,8 @@ def test_float_sums_are_accurate():
 @on(*EXECUTABLE[1:], by_default=["cpu"])
 @pytest.mark.ieee
 def test_floats_are_the_interpreter_s_bit_for_bit(device):
-    x = np.random.default_rng(0).normal(size=4100).astype(np.float32)
+    x = np.random.default_rng(0).normal(size=600 if device == "emulated-ptx" else 17_000)
+    x = x.astype(np.float32)
     assert lib.reduce(x) == lib.reduce(x, device="interp")
     np.testing.assert_array_equal(lib.scan(x), lib.scan(x, device="interp"))
 

@@ -39,7 +39,7 @@ def _arrays(*elements: Any) -> list[Any]:
 
 CATALOGUE: list[Entry] = []
 
-_SUM = operators.named("add", sk.f32)
+_SUM, _ = operators.named("add", sk.f32, sk.f32)
 _KEYS = _arrays(sk.i32, sk.i32)
 _FLOATS = [*_arrays(sk.f32, sk.f32), sk.f32(1), sk.f32(0), *_arrays(sk.i32)]
 CATALOGUE += [

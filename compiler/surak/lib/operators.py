@@ -1,5 +1,6 @@
 """What `reduce` and `scan` combine with: an operator, its identity, and the type it works in."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +52,13 @@ class Operator:
         return Operator(self.combine, self.element, self.element, self.commutes)
 
 
-def named(name: str, element: Any) -> Operator:
-    """An operator on numbers."""
-    return Operator(_NAMED[name], element, element, commutes=True)
+@functools.cache
+def named(name: str, source: Any, element: Any) -> tuple[Operator, Any]:
+    """An operator on numbers, and its identity."""
+    is_float = np.dtype(element).kind == "f"
+    least, most = (-np.inf, np.inf) if is_float else (np.iinfo(element).min, np.iinfo(element).max)
+    identity = element({"add": 0, "mul": 1, "min": most, "max": least}[name])
+    return Operator(_NAMED[name], source, element, commutes=True), identity
 
 
 def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Operator, Any]:
@@ -65,12 +70,14 @@ def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Op
     if x.dtype.itemsize > _MOST_BYTES:
         problem = f"an element of `x` has {x.dtype.itemsize} bytes, and the limit is {_MOST_BYTES}"
         raise call.error(problem, "Split the record into smaller ones.")
-    source = _source(call, x, identity)
+    source: Any = _record(call, x, identity) if x.dtype.kind == "V" else x.dtype.type
     element = _element(call, x, dtype) or source
     if isinstance(op, str) and x.dtype.kind != "V":
         if identity is not None:
             raise call.error(f"{op!r} has its own identity", "Leave `identity` out.")
-        return Operator(combine, source, element, True), _identity_of(call, op, np.dtype(element))
+        if element is np.bool:
+            raise call.error(f"{op!r} takes numbers, not bools", "Add dtype=i32.")
+        return named(op, source, element)
     if identity is None:
         remedy = "Give as `identity` the value e for which op(e, a) and op(a, e) are a."
         raise call.error("this operator needs its identity", remedy)
@@ -86,7 +93,7 @@ def misfit(call: Call, operator: Operator, error: sk.CompileError) -> sk.Error:
     return call.misfit("op", operator.combine, error, remedy)
 
 
-def _source(call: Call, x: Data, identity: Any) -> Any:
+def _record(call: Call, x: Data, identity: Any) -> Any:
     """A structured NumPy array does not know its record, but the identity is one."""
     if isinstance(x, np.ndarray) and declaration_of(type(identity)):
         if sk.dtype(type(identity)) == x.dtype:
@@ -97,17 +104,9 @@ def _source(call: Call, x: Data, identity: Any) -> Any:
 def _element(call: Call, x: Data, dtype: Any) -> Any:
     """The type to cast to, if any. An f16 is only for storage, and is computed with as an f32."""
     if dtype is None:
-        return sk.f32 if x.dtype == np.float16 else None
+        return sk.f32 if x.dtype.type is np.float16 else None
     wanted = dtype.type if isinstance(dtype, np.dtype) else dtype
     if x.dtype.kind == "V" or not any(wanted is number for number in _NUMBERS):
         remedy = "Leave it out, or for an array of numbers give f32, f64, or one of i8 to u64."
         raise call.error(f"`dtype` cannot be {dtype!r} for an array of {x.dtype}", remedy)
     return wanted
-
-
-def _identity_of(call: Call, name: str, dtype: np.dtype[Any]) -> Any:
-    if dtype.kind == "b":
-        raise call.error(f"{name!r} takes numbers, not bools", "Add dtype=i32.")
-    is_float = dtype.kind == "f"
-    least, most = (-np.inf, np.inf) if is_float else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return dtype.type({"add": 0, "mul": 1, "min": most, "max": least}[name])

@@ -20,7 +20,7 @@ from surak.lib.operators import Operator
 ROW, ROWS = BLOCK = 32, 4
 THREADS = ROW * ROWS
 RUN = 4  # neighbours that one thread takes: more would spread a row's loads too far
-_PAIRS = 16  # what one thread takes where order does not matter
+_CHAIN = 8  # where order does not matter, a thread takes this many chains of this many pairs
 
 
 def reduce(
@@ -55,7 +55,7 @@ def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, in_order
 
 
 def _tile(in_order: bool) -> int:
-    return THREADS * (RUN if in_order else 2 * _PAIRS)
+    return THREADS * (RUN if in_order else 2 * _CHAIN * _CHAIN)
 
 
 def reading(operator: Operator) -> Any:
@@ -89,9 +89,13 @@ def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
     def of_pairs(x: Array[source], row: i32, identity: element) -> Any:
         """A row reads side by side. A core fetches from two halves faster than from one."""
         half, total = sk.grid_dim.x * (tile // 2), identity
-        for k in range(_PAIRS):
-            i = (row * _PAIRS + k) * ROW + sk.thread_idx.x
-            total = combine(total, combine(read(x, i, identity), read(x, half + i, identity)))
+        first = row * (_CHAIN * _CHAIN * ROW)
+        for start in range(first, min(first + _CHAIN * _CHAIN * ROW, len(x)), _CHAIN * ROW):
+            part = identity
+            for k in range(_CHAIN):
+                i = start + k * ROW + sk.thread_idx.x
+                part = combine(part, combine(read(x, i, identity), read(x, half + i, identity)))
+            total = combine(total, part)
         return total
 
     own_total = of_neighbours if in_order else of_pairs
@@ -102,7 +106,7 @@ def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
         assert sk.grid_dim.y == 1
         total = own_total(x, sk.block_idx.x * ROWS + sk.thread_idx.y, identity)
 
-        # Node n combines nodes 2n and 2n + 1, which keeps the threads' order.
+        # Each level of the tree starts at its width. In order, a node combines two neighbours.
         nodes = sk.shared(element, 2 * THREADS)
         t = sk.thread_idx.y * ROW + sk.thread_idx.x
         nodes[THREADS + t] = total
@@ -111,7 +115,8 @@ def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
         while width > 0:
             if t < width:
                 n = width + t
-                nodes[n] = combine(nodes[2 * n], nodes[2 * n + 1])
+                left, right = (2 * n, 2 * n + 1) if in_order else (n + width, n + 2 * width)
+                nodes[n] = combine(nodes[left], nodes[right])
             sk.barrier()
             width //= 2
         if t == 0:
