@@ -96,6 +96,7 @@ from surak.prover.report import VerifyReport
 from surak.runtime import pickling as pickling  # which registers its reducers
 from surak.runtime.capabilities import devices
 from surak.runtime.check import CheckReport, check
+from surak.runtime.external import external
 from surak.runtime.kernel import Kernel, kernel
 from surak.runtime.streams import Event, Stream, stream
 from surak.runtime.vector import Vector
@@ -160,6 +161,7 @@ __all__ = [
     "exp",
     "exp2",
     "expm1",
+    "external",
     "f16",
     "f32",
     "f64",

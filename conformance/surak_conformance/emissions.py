@@ -13,7 +13,6 @@ from unittest import mock
 
 import surak
 from surak.cli.loading import BadInput, load_kernels
-from surak.drivers.base import Program
 from surak.frontend import parameters
 from surak.ir import nodes as ir
 from surak.ir.variant import Variant
@@ -21,6 +20,8 @@ from surak.runtime import sizes
 from surak.runtime.clearance import Region
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.emit import for_all_launches
+from surak.runtime.external import External
+from surak.runtime.running import Loaded
 from surak.runtime.verify import usual_block
 from surak.targets import ptx
 from surak.targets.ptx.module import Ptx
@@ -61,14 +62,17 @@ def launched(reference: str) -> list[Emission]:
     """Each specialisation and variant that FILE launches as a script, or those of KERNEL."""
     is_named = ":" in reference and not os.path.isfile(reference)
     file, _, name = reference.rpartition(":") if is_named else (reference, "", "")
-    with recording() as seen:
+    launching = mock.patch.object(External, "_load", autospec=True, side_effect=External._load)
+    with recording() as seen, launching as loads:
         _run(file)
+    externals = dict.fromkeys(call.args[0] for call in loads.call_args_list)
+    refused = [(k.__name__, partial(as_emitted, k)) for k in externals if name in ("", k.__name__)]
     chosen = [(kernel, variant) for kernel, variant in seen if name in ("", kernel.name)]
-    if not chosen:
+    if not (chosen or refused):
         names = ", ".join(dict.fromkeys(kernel.name for kernel, _ in seen))
         remedy = f"it launches: {names}" if names else "launch one, or leave out --run"
         raise BadInput(f"{file} launches no kernel{f' `{name}`' if name else ''}; {remedy}")
-    return [(kernel.name, partial(emitted, kernel, variant)) for kernel, variant in chosen]
+    return [*((k.name, partial(emitted, k, variant)) for k, variant in chosen), *refused]
 
 
 @contextlib.contextmanager
@@ -77,7 +81,7 @@ def recording() -> Iterator[Launched]:
     seen: Launched = {}
     program = Compiled.program
 
-    def noting(compiled: Compiled, device: str, variant: Variant, region: Region | None) -> Program:
+    def noting(compiled: Compiled, device: str, variant: Variant, region: Region | None) -> Loaded:
         seen[compiled.kernel, replace(variant, proof=region.proof) if region else variant] = None
         return program(compiled, device, variant, region)
 

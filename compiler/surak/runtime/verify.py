@@ -14,6 +14,7 @@ from surak.prover import launches, staging
 from surak.prover.report import VerifyReport
 from surak.runtime import placement, sizes
 from surak.runtime.compiled import Compiled, compiling
+from surak.runtime.external import External
 from surak.runtime.kernel import Kernel, Size
 
 _USUAL_BLOCKS = (256,), (16, 16), (8, 8, 4)
@@ -42,6 +43,8 @@ def verify(
         if arguments if grid is None else args is not None:
             cause = "sk.verify takes arguments after a grid and a block, or `args=` with no grid"
             raise LaunchError(cause, calling_line(), _USAGE)
+        if isinstance(kernel, External):
+            return kernel._report(grid, block, arguments)
         name = placement.device_for(arguments, device)
         if grid is not None:
             return _one(kernel, grid, block, arguments, name)

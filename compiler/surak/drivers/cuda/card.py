@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from surak import forking
-from surak.drivers.cuda import driver
+from surak.drivers.base import Cached
+from surak.drivers.cuda import driver, external
 from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.card import Arguments, Card, Function
 from surak.drivers.gpu.compiling import Rejected
+from surak.drivers.gpu.external import Entry, Source, pooled
 from surak.ir.nodes import Dims
 
 _NAME_BYTES = 256
@@ -22,6 +24,8 @@ _DEFAULT_STREAM = 0
 
 
 class Nvidia(Card):
+    languages = ("ptx", "cuda")
+
     def __init__(self, name: str, index: int, route: str) -> None:
         self._driver = cuda = driver.started()
         self._device = cuda.call("cuDeviceGet", index)
@@ -34,6 +38,12 @@ class Nvidia(Card):
             self._model, self._sm, *cuda.version, route
         )
         super().__init__(name, description, self._read_limits())
+
+    def load_external(self, source: Source, name: str, cached: Cached) -> Entry:
+        image, interface = external.prepared(source, name, self._sm, cached)
+        function = self._owner_of(self._load_image(image), interface.symbol)
+        shared = self._function_attribute(function.handle, "SHARED_SIZE_BYTES")
+        return Entry(interface, pooled(self, function), function.block_threads, shared)
 
     def download(self, buffer: int, into: Bytes) -> None:
         self._driver.call("cuMemcpyDtoH", into.ctypes.data, buffer, len(into))

@@ -75,9 +75,11 @@ class Card(ABC):
             yield
 
     def load(self, code: Code, cached: Cached) -> Function:
-        module = self._module(code, cached)
+        return self._owner_of(self._module(code, cached), code.entry)
+
+    def _owner_of(self, module: Any, entry: str) -> Function:
         try:
-            function = self._function(module, code.entry)
+            function = self._function(module, entry)
         except BaseException:
             self._unload(module)
             raise

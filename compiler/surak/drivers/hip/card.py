@@ -9,8 +9,9 @@ from surak.drivers.base import Cached, Device
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.card import Arguments, Card, Function
 from surak.drivers.gpu.compiling import blaming
+from surak.drivers.gpu.external import Entry, Source, pooled
 from surak.drivers.gpu.program import Gpu
-from surak.drivers.hip import hiprtc, runtime
+from surak.drivers.hip import external, hiprtc, runtime
 from surak.drivers.hip.runtime import count
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
@@ -33,6 +34,8 @@ class _Module(NamedTuple):
 
 
 class Amd(Card):
+    languages = ("cuda",)
+
     def __init__(self, name: str, index: int) -> None:
         self._hip, self._index = runtime.started(), index
         found = self._hip.get("hipGetDevicePropertiesR0600", index)
@@ -46,6 +49,13 @@ class Amd(Card):
 
     def emit(self, kernel: Kernel, variant: Variant) -> Code:
         return cfamily.emit(kernel, variant, cfamily.HIP)
+
+    def load_external(self, source: Source, name: str, cached: Cached) -> Entry:
+        image = self._compiled(source.labelled, cached)
+        interface, shared = external.described(image, name)
+        function = self._owner_of(self._loaded(image), interface.symbol)
+        threads = function.block_threads
+        return Entry(interface, pooled(self, function), threads, shared, (threads,) * 3)
 
     def download(self, buffer: int, into: Bytes) -> None:
         self._hip.call("hipMemcpyDtoH", into.ctypes.data, buffer, len(into))
@@ -63,13 +73,16 @@ class Amd(Card):
             self._hip.attempt("hipSetDevice", before)
 
     def _module(self, code: Code, cached: Cached) -> _Module:
-        build = self._hip.get("hipRuntimeGetVersion")  # a file's name may not tell it
-        settings = self._compiler, build, hiprtc.OPTIONS, self._architecture
         with blaming(code.kernel, "hip"):
-            image = cached(
-                f"{settings}\n{code.text}",
-                lambda: hiprtc.to_code_object(code.text, self._architecture),
-            )
+            return self._loaded(self._compiled(code.text, cached))
+
+    def _compiled(self, text: str, cached: Cached) -> bytes:
+        build = self._hip.get("hipRuntimeGetVersion")  # a file's name may not tell it
+        chip = self._architecture
+        settings = self._compiler, build, hiprtc.OPTIONS, chip
+        return cached(f"{settings}\n{text}", lambda: hiprtc.to_code_object(text, chip))
+
+    def _loaded(self, image: bytes) -> _Module:
         return _Module(self._hip.get("hipModuleLoadData", image), image)
 
     def _function(self, module: _Module, entry: str) -> Function:
