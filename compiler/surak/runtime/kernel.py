@@ -61,6 +61,12 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self._definition.function.__qualname__}>"
 
+    def __copy__(self) -> "Kernel":
+        return self
+
+    def __deepcopy__(self, _: object) -> "Kernel":
+        return self
+
     def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
         name = self.__name__
         remedy = f"Launch it as {name}[grid, block](...) or {name}.over(n)(...)."

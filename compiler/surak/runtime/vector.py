@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from types import GenericAlias
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -17,6 +18,7 @@ from surak.ir import layout, types
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
 from surak.lang.arrays import Array
+from surak.lang.carrying import Carried
 from surak.lang.records import variant
 from surak.position import calling_line
 from surak.runtime import columns, device_interop, packing, pending, placement
@@ -183,7 +185,12 @@ class Vector:
     def __reduce__(self) -> tuple[Any, ...]:
         from surak.runtime.vectors import vector
 
-        return vector, (np.array(self), element_of(self), self._layout)
+        name = element_of(self)
+        carried = Carried(name) if isinstance(self._element, Aggregate) else name
+        return vector, (np.array(self), carried, self._layout)
+
+    def __copy__(self) -> "Vector":
+        return deepcopy(self)
 
     def __repr__(self) -> str:
         how = ", in columns" * self._is_split + (f", on {self._home}" if self._home else "")
