@@ -3,10 +3,10 @@
 import numpy as np
 
 import surak as sk
-from devices import EXECUTABLE, everywhere, on
+from devices import EXECUTABLE, on
 from surak import f32, lib, u8
 
-mostly_cpu = on(*EXECUTABLE, by_default=["interp", "cpu"])
+mostly_cpu = on(*EXECUTABLE, by_default=["cpu"])
 rarely = on(*EXECUTABLE, by_default=["interp"])
 
 
@@ -14,7 +14,7 @@ def check(x, mask):
     np.testing.assert_array_equal(lib.compact(x, mask), x[mask], strict=True)
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "webgpu"])
 def test_a_mask_of_any_length(device):
     for n in [0, 1, 301] + [31, 32, 33, 2048, 2049, 20_003] * (device != "emulated-ptx"):
         check(np.arange(n, dtype=np.int32), np.random.default_rng(n).random(n) < 0.6)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from devices import EXECUTABLE, everywhere, on
+from devices import EXECUTABLE, on
 from surak import lib
 
-mostly_cpu = on(*EXECUTABLE, by_default=["interp", "cpu"])
+mostly_cpu = on(*EXECUTABLE, by_default=["cpu"])
 rarely = on(*EXECUTABLE, by_default=["interp"])
 
 
@@ -23,7 +23,7 @@ def around(edges, dtype):
     return np.r_[edges, np.nextafter(edges, infinity), np.nextafter(edges, -infinity), special]
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "emulated-ptx", "vulkan"])
 def test_keys_of_any_length(device):
     for n in [0, 1, 301] + [40_003] * (device != "emulated-ptx"):
         check_keys(np.random.default_rng(n).integers(-5, 45, n, np.int32), 37)

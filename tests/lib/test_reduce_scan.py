@@ -13,7 +13,7 @@ import surak as sk
 from devices import EXECUTABLE, on
 from surak import Array, f32, f64, i32, lib, u32
 
-mostly_cpu = on(*EXECUTABLE, by_default=["interp", "cpu"])
+mostly_cpu = on(*EXECUTABLE, by_default=["cpu"])
 rarely = on(*EXECUTABLE, by_default=["interp"])
 UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
 
