@@ -18,7 +18,9 @@ from surak.drivers import families
 from surak.drivers.cuda import external as ptx_reader
 from surak.drivers.cuda import nvrtc
 from surak.drivers.gpu.external import plain_name
+from surak.drivers.memory import Resident
 from surak.drivers.opencl import building
+from surak.drivers.opencl import external as opencl_loader
 
 MODEL = "emulated-ptx"
 CL = pytest.param("cl", "opencl", marks=pytest.mark.needs("opencl"))
@@ -57,9 +59,10 @@ def test_views_other_libraries_arrays_and_one_array_twice(suffix, where):
     launch(2, x[:0], y[:0], 0)
 
 
-def test_an_array_that_is_passed_twice_has_one_buffer():
+@pytest.mark.parametrize("writes", [None, "y"])
+def test_an_array_that_is_passed_twice_has_one_buffer(writes):
     y = np.ones(4, np.float32)
-    made(stubs.saxpy, "ptx")[1, 4](2, y, y, 4, device=MODEL)
+    made(stubs.saxpy, "ptx", writes=writes)[1, 4](2, y, y, 4, device=MODEL)
     assert y.tolist() == [3] * 4
 
 
@@ -106,6 +109,13 @@ def test_vectors_stay_where_they_are(suffix, where):
     assert y.device == where and np.array(y).tolist() == [8, 16, 24] and x[2] == 3
     assert (x.transfers.uploads, x.transfers.downloads) == (1, 0)
     assert (y.transfers.uploads, y.transfers.downloads) == (0, 1)
+
+
+def test_a_device_s_array_with_gaps_is_refused():
+    whole, y = sk.vector([1.0, 2.0, 3.0], device=MODEL)._held(), np.ones(2, np.float32)
+    every_other = sk.Vector.over(Resident(whole.storage, whole.dtype, (2,), strides=(8,)))
+    with pytest.raises(sk.LaunchError, match="`x` lies on a GPU with gaps"):
+        saxpy("ptx")[1, 2](1, every_other, y, 2)
 
 
 def test_by_default_every_array_counts_as_written():
@@ -236,6 +246,17 @@ def test_a_block_that_the_code_requires():
         kernel[2, 2](x, device="opencl")
     kernel[1, 4](x, device="opencl")
     assert (x == 1).all()
+
+
+@pytest.mark.needs("opencl")
+def test_too_much_shared_memory_is_refused_before_the_driver_sees_it(tmp_path):
+    text = "kernel void k(global int *x) { local int t[1 << 24]; t[*x] = 1; *x = t[x[1]]; }"
+    (path := tmp_path / "large.cl").write_text(text)
+
+    def k(x: Array[i32]) -> None: ...
+
+    with pytest.raises(sk.Refusal, match="needs 67108864 bytes of shared memory"):
+        sk.external(path)(k)[1, 1](np.zeros(2, np.int32), device="opencl")
 
 
 def test_what_an_entry_s_heading_says():
@@ -394,12 +415,20 @@ def test_nvrtc_s_output_is_cached(monkeypatch):
 @pytest.mark.needs("opencl")
 def test_a_platform_whose_binaries_are_cached(monkeypatch, tmp_path):
     (path := tmp_path / "small.cl").write_text("kernel void saxpy(float a) {}")
+    described, asked = opencl_loader._described, []
+
+    def at_first_unknown(kernel):
+        asked.append(kernel)
+        return described(kernel) if asked[1:] else kernel.get_arg_info(99, 0)
+
+    monkeypatch.setattr(opencl_loader, "_described", at_first_unknown)
     monkeypatch.setattr(building, "_CACHING", ())
     monkeypatch.setenv("SURAK_CACHE_DIR", str(tmp_path / "cache"))
     for _ in range(2):
         with pytest.raises(sk.CompileError, match=r"takes 1\n  1\. float a"):
             sk.external(path)(stubs.saxpy)[1, 1](1, *floats(), 1, device="opencl")
         assert len(list((tmp_path / "cache").iterdir())) == 2  # its binary, and its parameters
+    assert len(asked) == 2
 
 
 def test_reports_call_it_unverified():
