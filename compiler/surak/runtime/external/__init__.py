@@ -50,10 +50,15 @@ class External(Kernel):
         name: str = self._definition.function.__qualname__
         return name if is_importable(self) else (arrived, self._made_of)
 
+    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise self._needs_blocks("is a kernel, and needs launch sizes")
+
     def over(self, shape: Size) -> NoReturn:
-        cause = f"{self.__name__} is external, so it cannot be launched on part of a block"
+        raise self._needs_blocks("is external, so it cannot be launched on part of a block")
+
+    def _needs_blocks(self, problem: str) -> LaunchError:
         remedy = f"Launch it as {self.__name__}[grid, block](...)."
-        raise LaunchError(cause, calling_line(), remedy)
+        return LaunchError(f"{self.__name__} {problem}", calling_line(), remedy)
 
     def _version(self, given: object) -> NoReturn:
         raise Refusal(
