@@ -7,7 +7,11 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parent.parent / "docs"
-PAGES = ["library.md", pytest.param("external.md", marks=pytest.mark.needs("nvrtc"))]
+PAGES = [
+    "distributed.md",
+    "library.md",
+    pytest.param("external.md", marks=pytest.mark.needs("nvrtc")),
+]
 
 _BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

@@ -98,6 +98,7 @@ from surak.runtime.capabilities import devices
 from surak.runtime.check import CheckReport, check
 from surak.runtime.external import external
 from surak.runtime.kernel import Kernel, kernel
+from surak.runtime.spread import Part, spread
 from surak.runtime.streams import Event, Stream, stream
 from surak.runtime.vector import Vector
 from surak.runtime.vectors import dtype, vector, zeros
@@ -119,6 +120,7 @@ __all__ = [
     "KernelFault",
     "LaunchError",
     "Mismatch",
+    "Part",
     "Refusal",
     "RelaxedWarning",
     "Stream",
@@ -198,6 +200,7 @@ __all__ = [
     "shared",
     "sin",
     "sinh",
+    "spread",
     "sqrt",
     "stream",
     "subgroup_all",

@@ -13,7 +13,7 @@ from typing import Any
 from surak.frontend import annotations, source
 from surak.ir.layout import Aggregate
 from surak.lang.carrying import Carried, is_importable
-from surak.lang.functions import Helper
+from surak.lang.functions import AsWritten, Helper
 from surak.lang.intrinsics import Intrinsic
 from surak.lang.records import DECLARATION, Declaration, declaration_of
 from surak.runtime.kernel import Kernel, Launch
@@ -84,8 +84,8 @@ def _type(type_: Aggregate) -> Any:
 
 copyreg.pickle(Kernel, _kernel)
 copyreg.pickle(Launch, _launch)
-for kind in (Helper, *Helper.__subclasses__()):
-    copyreg.pickle(kind, _helper)
+copyreg.pickle(Helper, _helper)
+copyreg.pickle(AsWritten, _helper)
 copyreg.pickle(Aggregate, _type)
 copyreg.pickle(Intrinsic, lambda intrinsic: intrinsic.__name__)
 copyreg.pickle(Carried, lambda carried: _by_value(carried.thing))
