@@ -13,14 +13,17 @@ import numpy as np
 
 from surak.drivers import registry
 from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.gpu.external import Entry, Source
 from surak.drivers.gpu.program import Gpu
 from surak.features import Answer, Feature, available
+from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily, ptx
 from surak.targets.gpu.form import SUBGROUP_SIZE, Code
-from surak_conformance import browser
+from surak_conformance import browser, external_ptx
 from surak_models import ptx as machine
 
 TARGETS = {"ptx": "our PTX", "cuda": "NVRTC's PTX for our CUDA C"}
@@ -91,6 +94,7 @@ class Emulator:
     most: Limits = _LIMITS
     order: Literal["forward", "backward"] = "forward"
     memory: machine.Memory = field(default_factory=machine.Memory)
+    languages = ("ptx", "cuda")
 
     def info(self) -> DeviceInfo:
         description = f"{TARGETS[self.target]}, on a model of the PTX machine; not a GPU"
@@ -120,13 +124,25 @@ class Emulator:
 
         return machine.parse(nvrtc.to_ptx(code.text, _SM)), code.entry
 
+    def load_external(self, source: Source, name: str, cached: Cached) -> Entry:
+        return external_ptx.load(self, _SM, source, name, cached)
+
+    def allocate(self, size: int) -> int:
+        with troubles.allocating(device_name(self.target), size):
+            address = self.memory.allocate(round_up(size, 4))
+            self.memory.write(address, bytes(round_up(size, 4)))
+        return address
+
     def upload(self, data: Bytes) -> int:
-        address = self.memory.allocate(len(data))
+        address = self.allocate(len(data))
         self.memory.write(address, data.tobytes())
         return address
 
     def download(self, buffer: int, into: Bytes) -> None:
         into[:] = np.frombuffer(self.memory.read(buffer, len(into)), np.uint8)
+
+    def copy(self, source: int, start: int, target: int, at: int, size: int) -> None:
+        self.memory.write(target + at, self.memory.read(source + start, size))
 
     def release(self, buffer: int) -> None:
         self.memory.free(buffer)

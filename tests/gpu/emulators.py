@@ -48,11 +48,6 @@ class Lacking(emulation.Emulator):
     def emit(self, kernel, variant):
         return module.write(gpu.lower(kernel, variant, self.traits))
 
-    def upload(self, data):
-        address = self.memory.allocate(-(-len(data) // 4) * 4)
-        self.memory.write(address, data.tobytes())
-        return address
-
 
 class WithoutGoto(emulation.Emulator):
     def emit(self, kernel, variant):

@@ -30,7 +30,7 @@ def real():
 def claiming(**claims):
     """A backend that believes the claims, and runs on the real device."""
     backend = OpenCl("opencl", Claiming(**claims))
-    backend._device, backend._queue = real()._device, real()._queue
+    backend._device, backend._context = real()._device, real()._context
     return backend
 
 

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
 from surak.features import Answer, Feature
+from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily
@@ -57,11 +59,20 @@ class Browser:
             check(code.text)
         return code
 
+    def allocate(self, size: int) -> bytearray:
+        with troubles.allocating(NAME, size):
+            return bytearray(round_up(size, 4))
+
     def upload(self, data: Bytes) -> bytearray:
-        return bytearray(data.tobytes() + bytes(-len(data) % 4))
+        buffer = self.allocate(len(data))
+        buffer[: len(data)] = data.data
+        return buffer
 
     def download(self, buffer: bytearray, into: Bytes) -> None:
         into[:] = np.frombuffer(buffer, np.uint8, len(into))
+
+    def copy(self, source: bytearray, start: int, target: bytearray, at: int, size: int) -> None:
+        target[at : at + size] = source[start : start + size]
 
     def release(self, buffer: bytearray) -> None:
         buffer.clear()

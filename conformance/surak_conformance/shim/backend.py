@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
 from surak.features import Answer, Feature, everything
@@ -51,13 +52,20 @@ class Shim(ABC):
         with blaming(code.kernel, self.dialect.traits.name):
             return self._compiled(code)
 
+    def allocate(self, size: int) -> Bytes:
+        with troubles.allocating(self.name, size):
+            return np.zeros(round_up(size, 4), np.uint8)
+
     def upload(self, data: Bytes) -> Bytes:
-        buffer = np.zeros(round_up(len(data), 4), np.uint8)
+        buffer = self.allocate(len(data))
         buffer[: len(data)] = data
         return buffer
 
     def download(self, buffer: Bytes, into: Bytes) -> None:
         into[:] = buffer[: len(into)]
+
+    def copy(self, source: Bytes, start: int, target: Bytes, at: int, size: int) -> None:
+        target[at : at + size] = source[start : start + size]
 
     def release(self, buffer: Bytes) -> None:  # noqa: B027
         """Its memory goes with the last reference."""

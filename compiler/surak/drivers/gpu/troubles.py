@@ -1,14 +1,20 @@
-"""The errors of CUDA's and HIP's drivers, in a user's terms.
+"""The errors of CUDA's and HIP's drivers, and those that all drivers share, in a user's terms.
 
 Each is a `Refusal`. None is a `KernelFault`, which only a kernel's own checks report.
 """
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 
 from surak.errors import Refusal
 from surak.position import calling_line
 
+FREE_MEMORY = (
+    "Use smaller arrays, let go of vectors that are no longer needed, or end other programs that"
+    " hold the device's memory."
+)
 _RESTART = "Only a new process can use this GPU again."
 _SPAWN = 'Start workers with multiprocessing\'s "spawn" method, or fork before any use of a GPU.'
 _UPDATE = "Update the GPU's driver, and restart the machine."
@@ -20,10 +26,7 @@ _OLD = ("its driver is too old for this code", _UPDATE)
 _BROKEN = ("its driver is not properly installed", _UPDATE)
 
 _MEANINGS = {
-    "OutOfMemory": (
-        "it is out of memory",
-        "Use smaller arrays, or end other programs that hold the GPU's memory.",
-    ),
+    "OutOfMemory": ("it is out of memory", FREE_MEMORY),
     "NoDevice": (
         "the driver finds no GPU",
         "Check the GPU's driver, access to its files in /dev, and any *_VISIBLE_DEVICES setting.",
@@ -61,6 +64,24 @@ def refusal(vendor: str, call: str, error: str) -> Refusal:
         kind="tool" if (meaning, remedy) in (_OLD, _BROKEN) else "device",
         source=f"{call}: {error}",
     )
+
+
+@contextlib.contextmanager
+def allocating(device: str, size: int) -> Iterator[None]:
+    """Says how much was asked for, if memory runs out within."""
+    try:
+        yield
+    except Refusal as error:
+        if error.feature != "memory":
+            raise
+        raise no_memory(device, size, error.source) from None
+    except MemoryError:
+        raise no_memory(device, size, "the host's allocator") from None
+
+
+def no_memory(device: str, size: int, source: str) -> Refusal:
+    cause = f"{device} is out of memory, and cannot provide {size:,} bytes"
+    return Refusal(cause, calling_line(), FREE_MEMORY, feature="memory", source=source)
 
 
 def check_not_forked(vendor: str, starter: int) -> None:

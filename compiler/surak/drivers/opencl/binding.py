@@ -18,7 +18,7 @@ POCL = "Portable Computing Language"  # the name of its platform
 _GET_A_DRIVER = (
     "Install your GPU's OpenCL driver, or one for the CPU with `pip install 'pyopencl[pocl]'`."
 )
-_NO_MEMORY = ("it is out of memory", "Use smaller arrays, or end other programs that hold it.")
+_NO_MEMORY = ("it is out of memory", troubles.FREE_MEMORY)
 _MEANINGS = {
     "MEM_OBJECT_ALLOCATION_FAILURE": _NO_MEMORY,
     "OUT_OF_HOST_MEMORY": _NO_MEMORY,
@@ -90,5 +90,6 @@ def translating(name: str) -> Iterator[None]:
         status = cl.status_code.to_string(error.code, "%d")
         meaning, remedy = _MEANINGS.get(status, _UNFORESEEN)
         cause = f"{name} cannot go on: {meaning} ({error.routine}: {status})"
-        feature, source = "a working OpenCL device", "its driver's error"
+        feature = "memory" if remedy == troubles.FREE_MEMORY else "a working OpenCL device"
+        source = f"{error.routine}: {status}"
         raise Refusal(cause, calling_line(), remedy, feature=feature, source=source) from None

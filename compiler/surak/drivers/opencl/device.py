@@ -2,23 +2,26 @@
 
 import contextlib
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
-from surak.drivers.gpu import own_llvm
+from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
+from surak.drivers.gpu.external import Entry, Source
 from surak.drivers.gpu.launch import refuse_over
 from surak.drivers.gpu.program import Gpu
-from surak.drivers.opencl import abilities, binding, building
+from surak.drivers.opencl import abilities, binding, building, external
 from surak.errors import Refusal
 from surak.features import Answer, Feature
+from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily
@@ -46,6 +49,8 @@ class _Function:
 
 
 class OpenCl:
+    languages = ("opencl",)
+
     def __init__(self, name: str, device: Any) -> None:
         self._cl, self._device = binding.started().cl, device
         self._abilities = abilities.query(device)
@@ -55,6 +60,7 @@ class OpenCl:
         subgroup_size = self._abilities.dialect.traits.subgroup_size
         self._info = DeviceInfo(name, description, self._abilities.is_exact, subgroup_size, is_gpu)
         self._driver = f"{description}, {device.version}, {device.platform.version}"
+        self._of_thread = threading.local()
 
     def info(self) -> DeviceInfo:
         return self._info
@@ -78,19 +84,39 @@ class OpenCl:
         self._check_axes(code)
         with blaming(code.kernel, "opencl"):
             options = " ".join(["-w", f"-cl-std={self._standard(code)}", *self._abilities.options])
-            built = building.program(self._queue.context, code.text, options, self._driver, cached)
+            built = building.program(self._context, code.text, options, self._driver, cached)
         kernel = self._cl.Kernel(built, code.entry)
         size = self._cl.kernel_work_group_info.WORK_GROUP_SIZE
         most = kernel.get_work_group_info(size, self._device)
         refuse_over(self, code.kernel, "block_threads", code.lowered.most_threads, most)
         return _Function(kernel, bool(code.lowered.pooled))
 
+    def load_external(self, source: Source, name: str, cached: Cached) -> Entry:
+        def launcher(kernel: Any) -> external.Launch:
+            return partial(self.launch, _Function(kernel, takes_pool=False))
+
+        return external.load(self._context, self._driver, source, name, cached, launcher)
+
+    def allocate(self, size: int) -> Buffer:
+        with self._new(size) as buffer:
+            self._clear(buffer, 0)
+        return buffer
+
     def upload(self, data: Bytes) -> Buffer:
-        flags = self._cl.mem_flags.READ_WRITE | self._cl.mem_flags.COPY_HOST_PTR
-        return self._cl.Buffer(self._queue.context, flags, hostbuf=data)
+        with self._new(len(data)) as buffer:
+            if len(data) % 4:
+                self._clear(buffer, buffer.size - 4)
+            self._cl.enqueue_copy(self._queue, buffer, data, is_blocking=True)
+            self._queue.finish()  # a blocking write promises only to have read the host's memory
+        return buffer
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
         self._cl.enqueue_copy(self._queue, into, buffer, is_blocking=True)
+
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        if size:
+            places = {"src_offset": start, "dst_offset": at, "byte_count": size}
+            self._cl.enqueue_copy(self._queue, target, source, **places).wait()
 
     def release(self, buffer: Buffer) -> None:
         with contextlib.suppress(self._cl.Error):
@@ -115,9 +141,32 @@ class OpenCl:
         event.wait()
 
     @forking.lazy
+    def _context(self) -> Any:
+        """Made at the first launch, since it may take a GPU's memory."""
+        return self._cl.Context([self._device])
+
+    @property
     def _queue(self) -> Any:
-        """Made at the first launch, since a context may take a GPU's memory."""
-        return self._cl.CommandQueue(self._cl.Context([self._device]))
+        """Each thread has its own, so that the work of several can overlap."""
+        if not hasattr(self._of_thread, "queue"):
+            self._of_thread.queue = self._cl.CommandQueue(self._context)
+        return self._of_thread.queue
+
+    @contextlib.contextmanager
+    def _new(self, size: int) -> Iterator[Buffer]:
+        """A buffer to fill. A driver may find that it has no room only then."""
+        with troubles.allocating(self._info.name, size), self.active():
+            flags = self._cl.mem_flags.READ_WRITE
+            buffer = self._cl.Buffer(self._context, flags, round_up(size, 4))
+            try:
+                yield buffer
+            except BaseException:
+                self.release(buffer)
+                raise
+
+    def _clear(self, buffer: Buffer, start: int) -> None:
+        size = buffer.size - start
+        self._cl.enqueue_fill_buffer(self._queue, buffer, np.uint32(0), start, size).wait()
 
     def _standard(self, code: Code) -> str | None:
         return self._abilities.fenced_standard if has_device_fence(code.lowered) else "CL1.2"

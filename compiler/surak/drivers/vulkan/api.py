@@ -28,10 +28,11 @@ __all__ = ["DRIVER", "GET_A_DRIVER", "Handle", "check_not_forked", "instance", "
 
 Handle = Any
 
-_NO_MEMORY = ("it is out of memory", "Use smaller arrays, or end other programs that hold memory.")
+_NO_MEMORY = ("it is out of memory", troubles.FREE_MEMORY)
 _MEANINGS = {
     "VkErrorOutOfHostMemory": _NO_MEMORY,
     "VkErrorOutOfDeviceMemory": _NO_MEMORY,
+    "VkErrorTooManyObjects": _NO_MEMORY,  # some drivers allow only 4,096 allocations
     "VkErrorIncompatibleDriver": ("the loader finds no driver", GET_A_DRIVER),
     "VkErrorInitializationFailed": ("no driver could start", GET_A_DRIVER),
     "VkErrorDeviceLost": (
@@ -52,7 +53,7 @@ def translating() -> Iterator[None]:
         cause = f"Vulkan cannot go on: {meaning} ({name})"
         if remedy == GET_A_DRIVER:
             raise lacking_tool(DRIVER, cause, remedy) from None
-        feature = "memory" if "OutOf" in name else "a working Vulkan device"
+        feature = "memory" if remedy == troubles.FREE_MEMORY else "a working Vulkan device"
         raise Refusal(cause, calling_line(), remedy, feature=feature, source=name) from None
 
 

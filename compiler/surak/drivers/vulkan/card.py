@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from surak.drivers.base import Cached, Device, DeviceInfo
-from surak.drivers.gpu import own_llvm
+from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
 from surak.drivers.gpu.mending import Mending
@@ -119,11 +119,19 @@ class Vulkan:
         weakref.finalize(pipeline, self.logical.unwanted.append, pipeline.parts)
         return pipeline
 
+    def allocate(self, size: int) -> Buffer:
+        with troubles.allocating(self.name, size), api.translating():
+            return self.logical.memory.zeros(size)
+
     def upload(self, data: Bytes) -> Buffer:
-        return self.logical.memory.upload(data)
+        with troubles.allocating(self.name, len(data)), api.translating():
+            return self.logical.memory.upload(data)
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
         self.logical.memory.download(buffer, into)
+
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        self.logical.memory.copy(source, start, target, at, size)
 
     def release(self, buffer: Buffer) -> None:
         self.logical.memory.release(buffer)

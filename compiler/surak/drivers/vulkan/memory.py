@@ -1,8 +1,9 @@
 """Buffers. Those of a discrete GPU are in its own memory, and are copied through the host's."""
 
 import contextlib
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Buffer:
     memory: Handle
     size: int
     is_mappable: bool
+    mapping: threading.Lock = field(default_factory=threading.Lock)
+    """Memory that is mapped may not be mapped again."""
 
 
 class Memory:
@@ -41,27 +44,45 @@ class Memory:
         unified = [] if is_discrete else [_LOCAL | wish for wish in _ON_THE_HOST]
         self._on_the_device = (*unified, _LOCAL)
 
+    def zeros(self, size: int) -> Buffer:
+        with self._new(size) as buffer, self._queue.running() as commands:
+            vk.vkCmdFillBuffer(commands, buffer.handle, 0, buffer.size, 0)
+        return buffer
+
     def upload(self, data: Bytes) -> Buffer:
-        buffer = self._allocate(len(data), self._on_the_device)
-        try:
-            with self._reachable(buffer) as near:
-                with self._mapped(near) as view:
-                    view[: len(data)], view[len(data) :] = data, 0
-                self._copy(near, buffer)
-        except BaseException:
-            self.release(buffer)
-            raise
+        with self._new(len(data)) as buffer, self._reachable(buffer, len(data)) as near:
+            with self._mapped(near) as view:
+                view[: len(data)], view[len(data) :] = data, 0
+            if near is not buffer:
+                self.copy(near, 0, buffer, 0, near.size)
         return buffer
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
-        with self._reachable(buffer) as near:
-            self._copy(buffer, near)
+        with self._reachable(buffer, len(into)) as near:
+            if near is not buffer:
+                self.copy(buffer, 0, near, 0, near.size)
             with self._mapped(near) as view:
                 into[:] = view[: len(into)]
+
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        if size:
+            with self._queue.running() as commands:
+                region = vk.VkBufferCopy(srcOffset=start, dstOffset=at, size=size)
+                vk.vkCmdCopyBuffer(commands, source.handle, target.handle, 1, region)
 
     def release(self, buffer: Buffer) -> None:
         vk.vkDestroyBuffer(self._device, buffer.handle, None)
         vk.vkFreeMemory(self._device, buffer.memory, None)
+
+    @contextlib.contextmanager
+    def _new(self, size: int) -> Iterator[Buffer]:
+        """A buffer to fill, which is released if that fails."""
+        buffer = self._allocate(size, self._on_the_device)
+        try:
+            yield buffer
+        except BaseException:
+            self.release(buffer)
+            raise
 
     def _allocate(self, size: int, wishes: Sequence[int]) -> Buffer:
         """Of the first kind of memory that the device has. Every device has the last wish."""
@@ -84,12 +105,12 @@ class Memory:
         return Buffer(handle, memory, size, wish & _MAPPED == _MAPPED)
 
     @contextlib.contextmanager
-    def _reachable(self, buffer: Buffer) -> Iterator[Buffer]:
+    def _reachable(self, buffer: Buffer, size: int) -> Iterator[Buffer]:
         """The buffer itself if the host can map it, and otherwise one to copy through."""
         if buffer.is_mappable:
             yield buffer
             return
-        staging = self._allocate(buffer.size, _ON_THE_HOST)
+        staging = self._allocate(size, _ON_THE_HOST)
         try:
             yield staging
         finally:
@@ -97,14 +118,9 @@ class Memory:
 
     @contextlib.contextmanager
     def _mapped(self, buffer: Buffer) -> Iterator[Bytes]:
-        mapping = vk.vkMapMemory(self._device, buffer.memory, 0, buffer.size, 0)
-        try:
-            yield np.frombuffer(mapping, np.uint8)
-        finally:
-            vk.vkUnmapMemory(self._device, buffer.memory)
-
-    def _copy(self, source: Buffer, target: Buffer) -> None:
-        if source is not target:
-            with self._queue.running() as commands:
-                whole = vk.VkBufferCopy(size=source.size)
-                vk.vkCmdCopyBuffer(commands, source.handle, target.handle, 1, whole)
+        with buffer.mapping:
+            mapping = vk.vkMapMemory(self._device, buffer.memory, 0, buffer.size, 0)
+            try:
+                yield np.frombuffer(mapping, np.uint8)
+            finally:
+                vk.vkUnmapMemory(self._device, buffer.memory)

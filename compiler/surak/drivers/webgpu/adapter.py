@@ -11,7 +11,7 @@ import numpy as np
 
 from surak import forking
 from surak.drivers.base import Cached, Device, DeviceInfo
-from surak.drivers.gpu import own_llvm
+from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
 from surak.drivers.gpu.mending import Mending
@@ -101,6 +101,7 @@ class Adapter:
     def mended(self, flaws: Set[str]) -> "Adapter":
         unfused = frozenset(type_ for type_ in FLOATS if f"{type_} fma" in flaws)
         twin = copy.copy(self)
+        twin._device = self._device  # so that each can use the other's buffers
         twin._dialect = replace(
             self._dialect, traits=replace(self._dialect.traits, unfused=unfused)
         )
@@ -113,14 +114,19 @@ class Adapter:
             with self._lock:
                 yield
         except self._wgpu.GPUError as error:
-            remedy = "If memory ran out, use smaller arrays. Otherwise, check the GPU's driver."
+            is_full = self._is_lack_of_memory(error)
             raise Refusal(
                 f"WebGPU cannot go on: {error}",
                 calling_line(),
-                remedy,
-                feature="a working WebGPU device",
+                troubles.FREE_MEMORY if is_full else "Check the GPU's driver.",
+                feature="memory" if is_full else "a working WebGPU device",
                 source="an error from wgpu",
             ) from None
+
+    def _is_lack_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, self._wgpu.GPUOutOfMemoryError) or "Not enough memory" in str(
+            error
+        )
 
     @forking.lazy
     def _device(self) -> Any:
@@ -151,18 +157,24 @@ class Adapter:
                 raise Rejected("wgpu", str(error)) from None
         return _Pipeline(handle, layout)
 
+    def allocate(self, size: int) -> Buffer:
+        """WebGPU's buffers start as zeros."""
+        return self._buffer(size, is_mapped=False)
+
     def upload(self, data: Bytes) -> Buffer:
-        buffer = self._device.create_buffer(
-            size=round_up(len(data), _WIDEST_WORD),
-            usage="STORAGE|COPY_SRC",
-            mapped_at_creation=True,
-        )
+        buffer = self._buffer(len(data), is_mapped=True)
         buffer.write_mapped(data)
         buffer.unmap()
         return buffer
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
-        into[:] = np.frombuffer(self._device.queue.read_buffer(buffer), np.uint8, len(into))
+        words = self._device.queue.read_buffer(buffer, 0, round_up(len(into), 4))
+        into[:] = np.frombuffer(words, np.uint8, len(into))
+
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        encoder = self._device.create_command_encoder()
+        encoder.copy_buffer_to_buffer(source, start, target, at, size)
+        self._finish(encoder)
 
     def release(self, buffer: Buffer) -> None:
         with contextlib.suppress(self._wgpu.GPUError):
@@ -176,7 +188,6 @@ class Adapter:
         dynamic_shared_bytes: int,
         arguments: Sequence[Buffer],
     ) -> None:
-        """The queue keeps its order, so a download waits for this."""
         device = self._device
         entries = [{"binding": n, "resource": {"buffer": b}} for n, b in enumerate(arguments)]
         encoder = device.create_command_encoder()
@@ -185,4 +196,16 @@ class Adapter:
         compute.set_bind_group(0, device.create_bind_group(layout=function.layout, entries=entries))
         compute.dispatch_workgroups(*grid)
         compute.end()
-        device.queue.submit([encoder.finish()])
+        self._finish(encoder)
+
+    def _buffer(self, size: int, is_mapped: bool) -> Buffer:
+        with troubles.allocating(self._info.name, size), self.active():
+            return self._device.create_buffer(
+                size=round_up(size, _WIDEST_WORD),
+                usage="STORAGE|COPY_SRC|COPY_DST",
+                mapped_at_creation=is_mapped,
+            )
+
+    def _finish(self, encoder: Any) -> None:
+        self._device.queue.submit([encoder.finish()])
+        self._device.queue.on_submitted_work_done_sync()
