@@ -25,6 +25,15 @@ def test_saxpy(fake, suffix, name):
     assert sum(count for call, count in fake.calls.items() if "DtoH" in call) == 1
 
 
+def test_vectors_stay_on_the_second_gpu(fake):
+    x, y = sk.vector([1.0, 2.0], device="cuda:1"), sk.vector([0.5, 0.5])
+    saxpy = made(stubs.saxpy, "cu", writes="y")
+    for _ in range(3):
+        saxpy[1, 2](2, x, y, 2)
+    assert np.array(y).tolist() == [6.5, 12.5] and len(fake.gpus[1].launches) == 3
+    assert (x.transfers.uploads, y.transfers.uploads, y.transfers.downloads) == (1, 1, 1)
+
+
 def test_scalars_and_dynamic_shared_memory(fake):
     given, out = [-3, -300, 2**32 - 1, -(2**40), 0.5, 0.1], np.zeros(6)
     made(stubs.scalars, "cu")[1, 1](*given, out)
