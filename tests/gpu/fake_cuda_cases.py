@@ -183,8 +183,8 @@ def test_running_out_of_memory_changes_nothing_and_can_be_retried(fake):
     [
         *((call, 0) for call in ("cuDevicePrimaryCtxRetain", "cuCtxPushCurrent", "cuMemAlloc")),
         *((call, 0) for call in ("cuModuleLoadData", "cuModuleGetFunction", "cuFuncGetAttribute")),
-        *((call, 0) for call in ("cuLaunchKernel", "cuStreamSynchronize", "cuMemcpyDtoH")),
-        *((call, 1) for call in ("cuCtxPushCurrent", "cuMemAlloc", "cuMemcpyHtoD")),
+        *((call, 0) for call in ("cuLaunchKernel", "cuStreamSynchronize", "cuMemcpyDtoHAsync")),
+        *((call, 1) for call in ("cuCtxPushCurrent", "cuMemAlloc", "cuMemcpyHtoDAsync")),
     ],
 )
 def test_a_failure_at_any_step_is_reported_and_leaks_nothing(fake, call, after):
@@ -259,7 +259,7 @@ def load(version="6.3", sm=75):
 def launch(grid=(1, 1, 1), block=(1, 1, 1), shared=0, pointer=0, load=load):
     function = cuda.cuModuleGetFunction(load()[1], b"k")[1]
     return cuda.cuLaunchKernel(
-        function, *grid, *block, shared, 0, ((pointer,), (ctypes.c_void_p,)), 0
+        function, *grid, *block, shared, 2, ((pointer,), (ctypes.c_void_p,)), 0
     )
 
 
@@ -273,7 +273,7 @@ def on_the_other_gpu(action):
 
 MISUSES = {
     "no bytes": lambda _: cuda.cuMemAlloc(0),
-    "a long copy": lambda buffer: cuda.cuMemcpyHtoD(buffer, bytes(9), 9),
+    "a long copy": lambda buffer: cuda.cuMemcpyHtoDAsync(buffer, bytes(9), 9, 2),
     "another context's buffer": lambda buffer: on_the_other_gpu(lambda: cuda.cuMemFree(buffer)),
     "another context's pointer": lambda buffer: on_the_other_gpu(lambda: launch(pointer=buffer)),
     "another context's module": lambda _: cuda.cuModuleUnload(on_the_other_gpu(load)[1]),

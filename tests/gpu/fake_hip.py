@@ -12,7 +12,7 @@ import types
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from dataclasses import dataclass
 
-from fake_rules import Failure, Fake
+from fake_rules import THREADS_STREAM, Failure, Fake
 
 _INT, _HANDLE = POINTER(c_int), POINTER(c_void_p)
 SIGNATURES = {
@@ -25,8 +25,13 @@ SIGNATURES = {
     "hipSetDevice": (c_int,),
     "hipMalloc": (_HANDLE, c_size_t),
     "hipFree": (c_void_p,),
-    "hipMemcpyHtoD": (c_void_p, c_void_p, c_size_t),
-    "hipMemcpyDtoH": (c_void_p, c_void_p, c_size_t),
+    "hipMemcpyHtoDAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemcpyDtoHAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemcpyDtoDAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemsetAsync": (c_void_p, c_int, c_size_t, c_void_p),
+    "hipHostRegister": (c_void_p, c_size_t, c_uint),
+    "hipHostUnregister": (c_void_p,),
+    "hipDeviceSynchronize": (),
     "hipModuleLoadData": (_HANDLE, c_void_p),
     "hipModuleUnload": (c_void_p,),
     "hipModuleGetFunction": (_HANDLE, c_void_p, c_char_p),
@@ -69,7 +74,6 @@ class Runtime(Fake):
         self.thread = _Thread()
         self.buffers, self.modules, self.functions = {}, {}, {}
         self.launches = []
-        self.running = False
         self._errors = [None]
 
     def library(self):
@@ -86,7 +90,7 @@ class Runtime(Fake):
             *(f"{len(data)} bytes leaked" for _, data in self.buffers.values()),
         ]
         found += [f"{self.thread.error} was left for others to find"] if self.thread.error else []
-        return found + (["a launch was not waited for"] if self.running else [])
+        return found + (["some work was not waited for"] if self.queued else [])
 
     def _callback(self, name):
         def called(*arguments):
@@ -151,16 +155,32 @@ class Runtime(Fake):
         self._own(self.buffers, address)
         del self.buffers[address]
 
-    def hipMemcpyHtoD(self, address, source, size):
-        self._span(address, size)[:size] = ctypes.string_at(source, size)
+    def hipMemcpyHtoDAsync(self, address, source, size, stream):
+        self._move(stream, self._span(address, size), source, size)
 
-    def hipMemcpyDtoH(self, target, address, size):
-        ctypes.memmove(target, bytes(self._span(address, size)), size)
+    def hipMemcpyDtoHAsync(self, target, address, size, stream):
+        self._move(stream, target, self._span(address, size), size)
+
+    def hipMemcpyDtoDAsync(self, target, source, size, stream):
+        self._move(stream, self._span(target, size), self._span(source, size), size)
+
+    def hipMemsetAsync(self, address, value, size, stream):
+        self._move(stream, self._span(address, size), bytes([value]) * size, size)
+
+    def _move(self, stream, target, source, size):
+        self.enqueue(stream, _INVALID, lambda: ctypes.memmove(target, source, size))
 
     def _span(self, address, size):
-        data = self._own(self.buffers, address)
-        self.require(size <= len(data), _INVALID, "a copy stays in its buffer")
-        return data
+        offset = address % 2**32
+        data = self._own(self.buffers, address - offset)
+        self.require(offset + size <= len(data), _INVALID, "a copy stays in its buffer")
+        return (ctypes.c_char * size).from_buffer(data, offset)
+
+    def hipHostRegister(self, address, size, flags):
+        self.register(address, size, flags, _INVALID, "hipErrorHostMemoryAlreadyRegistered")
+
+    def hipHostUnregister(self, address):
+        self.unregister(address, "hipErrorHostMemoryNotRegistered")
 
     def hipModuleLoadData(self, module, image):
         metadata = _metadata(image)
@@ -195,12 +215,12 @@ class Runtime(Fake):
         self.require(math.prod(block) <= kernel[".max_flat_workgroup_size"], _INVALID, "block")
         fits = shared + kernel[".group_segment_fixed_size"] <= SHARED_BYTES
         self.require(fits, _INVALID, "shared memory")
-        self.require(not stream and not pointers, _INVALID, "only `extra` is modelled")
+        self.require(not pointers, _INVALID, "only `extra` is modelled")
         self.require((extra[0], extra[2], extra[4]) == (1, 2, 3), _INVALID, "the form of `extra`")
         packed = ctypes.string_at(extra[1], c_size_t.from_address(extra[3]).value)
         arguments = self._arguments(kernel, packed)
         self.launches.append(Launch(self.thread.device, grid, block, shared, arguments))
-        self.running = True
+        self.enqueue(stream, _INVALID, lambda: None)
 
     def _arguments(self, kernel, packed):
         arguments, end = [], 0
@@ -216,7 +236,11 @@ class Runtime(Fake):
         return arguments
 
     def hipStreamSynchronize(self, stream):
-        self.running = False
+        self.require(stream == THREADS_STREAM, _INVALID, "only a thread's own stream is modelled")
+        self.drain(threading.get_ident())
+
+    def hipDeviceSynchronize(self):
+        self.drain(*self.queued)
 
 
 def _metadata(image):

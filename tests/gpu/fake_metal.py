@@ -232,6 +232,11 @@ class BlitEncoder(Encoder):
         assert buffer.mode == MANAGED
         self.add(lambda: np.copyto(buffer.on_host, buffer.on_gpu))
 
+    def copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(self, a, start, b, at, size):
+        source, target = a.on_gpu[start : start + size], b.on_gpu[at : at + size]
+        assert start % 4 == at % 4 == size % 4 == 0 and len(source) == len(target) == size > 0
+        self.add(lambda: np.copyto(target, source))
+
 
 class ComputeEncoder(Encoder):
     def __init__(self, commands):

@@ -5,6 +5,8 @@ import itertools
 import os
 import threading
 
+THREADS_STREAM, PORTABLE = 2, 1
+
 
 class Failure(Exception):
     """A call's error, by its vendor's name for it."""
@@ -17,6 +19,8 @@ class Fake:
         self.calls = collections.Counter()
         self.complaints = []
         self.handles = itertools.count(0x1000, 0x10)
+        self.pinned = {}  # sizes, by address
+        self.queued = collections.defaultdict(list)  # by thread: what runs only when it is awaited
         self._call = None
         self._injected = {}
         self._lock = threading.Lock()
@@ -38,6 +42,25 @@ class Fake:
                 return injected or getattr(self, call)(*arguments)
             except Failure as failure:
                 return failure.args[0]
+
+    def enqueue(self, stream, error, work):
+        self.require(stream == THREADS_STREAM, error, "only a thread's own stream is modelled")
+        self.queued[threading.get_ident()].append(work)
+
+    def drain(self, *threads):
+        for thread in threads:
+            for work in self.queued.pop(thread, ()):
+                work()
+
+    def register(self, address, size, flags, invalid, again):
+        self.require(size and flags == PORTABLE, invalid, "some bytes are pinned, for every GPU")
+        if any(at < address + size and address < at + n for at, n in self.pinned.items()):
+            raise Failure(again)
+        self.pinned[address] = size
+
+    def unregister(self, address, error):
+        if not self.pinned.pop(address, None):
+            raise Failure(error)
 
     def require(self, holds, error, rule):
         """A rule that the caller could have kept."""

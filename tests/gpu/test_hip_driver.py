@@ -17,7 +17,7 @@ import pytest
 from fake_kernels import fresh, scaled
 
 import surak as sk
-from surak.drivers import families
+from surak.drivers import families, registry
 from surak.drivers.gpu import own_llvm
 from surak.drivers.hip import hiprtc, hiprtc_process, rocm, runtime
 from surak_conformance import toolchain
@@ -91,11 +91,10 @@ def test_a_collected_kernel_is_unloaded_and_its_code_is_cached(fake, monkeypatch
 @pytest.mark.parametrize(
     ("call", "after", "error", "why"),
     [
-        ("hipMalloc", 1, "hipErrorOutOfMemory", "out of memory"),
-        ("hipMemcpyHtoD", 1, "hipErrorUnknown", "hipMemcpyHtoD: hipErrorUnknown"),
+        ("hipMemcpyHtoDAsync", 1, "hipErrorUnknown", "hipMemcpyHtoDAsync: hipErrorUnknown"),
         ("hipModuleGetFunction", 0, "hipErrorNotFound", "hipErrorNotFound"),
         ("hipModuleLaunchKernel", 0, "hipErrorLaunchTimeOut", "watchdog"),
-        ("hipMemcpyDtoH", 0, "hipErrorLaunchFailure", "a kernel crashed it"),
+        ("hipMemcpyDtoHAsync", 0, "hipErrorLaunchFailure", "a kernel crashed it"),
     ],
 )
 def test_a_failure_is_explained_and_leaks_nothing(fake, call, after, error, why):
@@ -105,6 +104,29 @@ def test_a_failure_is_explained_and_leaks_nothing(fake, call, after, error, why)
         scaled("hip", kernel)
     scaled("hip", kernel)
     assert len(fake.modules) == 1
+
+
+def test_a_lack_of_memory_says_how_much_was_asked_for(fake):
+    for attempt in (0, 1):  # the second follows a collection
+        fake.fail("hipMalloc", "hipErrorOutOfMemory", attempt)
+    with pytest.raises(sk.Refusal, match="out of memory, and cannot provide 20 bytes") as caught:
+        scaled("hip")
+    assert caught.value.feature == "memory"
+    scaled("hip")
+
+
+def test_buffers_are_cleared_copied_and_pinned(fake):
+    backend, into = registry.device("hip:1").backend, np.full(12, 9, np.uint8)
+    with backend.active():
+        backend.pin(into), backend.pin(into)
+        source, target = backend.upload(np.arange(1, 7, dtype=np.uint8)), backend.allocate(9)
+        backend.copy(source, 4, target, 4, 4)
+        backend.download(target, into)
+        assert fake.pinned == {into.ctypes.data: 12}
+        backend.unpin(into), backend.unpin(into), backend.synchronise()
+        backend.release(source), backend.release(target)
+    assert into.tolist() == [0, 0, 0, 0, 5, 6, 0, 0, 0, 0, 0, 0]
+    assert backend.dlpack_device() == (10, 1) and not fake.pinned
 
 
 def test_bad_native_code_is_the_users_error(fake):

@@ -1,8 +1,10 @@
 """The `metal` device's host code, against a fake of the framework. No Mac has run it."""
 
+import gc
 import os
 import platform
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import fake_kernels
@@ -86,6 +88,20 @@ def test_launches_from_several_threads(plug, gpu, macos, mode):
     assert set(gpu.buffers) == {mode}
 
 
+@pytest.mark.parametrize("gpu", [fake_metal.Gpu, radeon])
+def test_buffers_are_copied_on_the_gpu_and_let_go(plug, gpu):
+    plug(gpu())
+    backend, into = registry.device("metal").backend, np.full(12, 9, np.uint8)
+    with backend.active():
+        source, target = backend.upload(np.arange(1, 7, dtype=np.uint8)), backend.allocate(9)
+        backend.copy(source, 4, target, 4, 4)
+        backend.download(target, into)
+        watched = weakref.ref(source.handle)
+        backend.release(source)
+    gc.collect()  # the fake's command buffers are in cycles
+    assert into.tolist() == [0, 0, 0, 0, 5, 6, 0, 0, 0, 0, 0, 0] and watched() is None
+
+
 def test_shared_memory_is_sized_for_the_launch_and_limited(plug):
     plug(fake_metal.Gpu())
     kernel, out = fresh(fake_kernels.roomy), np.zeros(1, np.int32)
@@ -131,7 +147,7 @@ def test_each_failure_is_told_and_copies_nothing_back(plug):
     troubles = [
         ("failure", fake_metal.ERRORS["Timeout"], "ran too long"),
         ("failure", fake_metal.ERRORS["Internal"], "a planted failure"),
-        ("free_bytes", 1, "could not provide"),
+        ("free_bytes", 1, "out of memory, and cannot provide"),
         ("pipeline_threads", 4, "at most 4 threads"),
     ]
     for setting, value, words in troubles:

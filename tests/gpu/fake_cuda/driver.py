@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cuda.bindings import utils
 from cuda.bindings.driver import CUdevice_attribute, CUfunction_attribute, CUjit_option
-from fake_rules import Failure, Fake
+from fake_rules import THREADS_STREAM, Failure, Fake
 
 from fake_cuda import images
 from surak_models import ptx
@@ -16,6 +16,7 @@ _INVALID = "INVALID_VALUE"
 _BLOCK, _BLOCK_THREADS, _SHARED_UNASKED = (1024, 1024, 64), 1024, 48 << 10
 _PARAMETER_BYTES = 4096
 _NEWER_THAN_ANY = 99000
+_DEVICE_ORDINAL = 9  # of CUpointer_attribute
 
 
 @dataclass(eq=False)
@@ -60,6 +61,7 @@ class Driver(Fake):
         """The complaints since the last asking, and whatever has not been given back."""
         found, self.complaints = self.complaints, []
         found += ["a context was left current"] * len(self.thread.stack)
+        found += ["some work was not waited for"] * len(self.queued)
         alive = [gpu for gpu in self.gpus if not gpu.sticky]
         return found + [f"{size} bytes leaked" for gpu in alive for size in gpu.buffers.values()]
 
@@ -134,16 +136,44 @@ class Driver(Fake):
         gpu.buffers[address[0]] = size
 
     def cuMemFree(self, address):
+        self.drain(*self.queued)
         self.require(self._idle().buffers.pop(address, None), _INVALID, "this context allocated it")
         self._memory.free(address)
 
-    def cuMemcpyHtoD(self, address, source, size):
-        self._check_span(address, size)
-        self._memory.write(address, ctypes.string_at(source, size))
+    def cuMemcpyHtoDAsync(self, address, source, size, stream):
+        self._write(stream, address, size, lambda: ctypes.string_at(source, size))
 
-    def cuMemcpyDtoH(self, target, address, size):
+    def cuMemcpyDtoHAsync(self, target, address, size, stream):
         self._check_span(address, size)
-        ctypes.memmove(target, bytes(self._memory.read(address, size)), size)
+        read = self._memory.read
+        self.enqueue(stream, _INVALID, lambda: ctypes.memmove(target, read(address, size), size))
+
+    def cuMemcpyDtoDAsync(self, target, source, size, stream):
+        self._check_span(source, size)
+        self._write(stream, target, size, lambda: self._memory.read(source, size))
+
+    def cuMemsetD8Async(self, address, value, size, stream):
+        self._write(stream, address, size, lambda: bytes([value]) * size)
+
+    def _write(self, stream, address, size, read):
+        self._check_span(address, size)
+        self.enqueue(stream, _INVALID, lambda: self._memory.write(address, read()))
+
+    def cuPointerGetAttribute(self, value, attribute, address):
+        self.require(attribute == _DEVICE_ORDINAL, _INVALID, "no other is modelled")
+        for number, gpu in enumerate(self.gpus):
+            if any(start <= address < start + size for start, size in gpu.buffers.items()):
+                value[0] = number
+                return
+        raise Failure(_INVALID)
+
+    def cuMemHostRegister(self, address, size, flags):
+        self._current()
+        self.register(address, size, flags, _INVALID, "HOST_MEMORY_ALREADY_REGISTERED")
+
+    def cuMemHostUnregister(self, address):
+        self._current()
+        self.unregister(address, "HOST_MEMORY_NOT_REGISTERED")
 
     def _check_span(self, address, size):
         buffers = self._idle().buffers.items()
@@ -214,7 +244,7 @@ class Driver(Fake):
     def cuLaunchKernel(self, handle, *rest):
         (function, image), gpu = self._function(handle), self._current()
         grid, block, (dynamic, stream, pointers, extra) = rest[:3], rest[3:6], rest[6:]
-        self.require(not stream and not extra, _INVALID, "streams and `extra` are not modelled")
+        self.require(stream == THREADS_STREAM and not extra, _INVALID, "nothing else is modelled")
         self._check_sizes(function, image, grid, block, dynamic)
         if isinstance(image, images.Cubin):
             raise Failure("NOT_SUPPORTED")
@@ -243,7 +273,12 @@ class Driver(Fake):
         self.require(dynamic <= room, _INVALID, "shared memory over 48 KiB is asked for first")
 
     def cuStreamSynchronize(self, stream):
-        self.require(not stream, "INVALID_HANDLE", "streams are not modelled")
+        self.require(stream == THREADS_STREAM, "INVALID_HANDLE", "no other stream is modelled")
+        self.drain(threading.get_ident())
+        self._idle()
+
+    def cuCtxSynchronize(self):
+        self.drain(*self.queued)
         self._idle()
 
 

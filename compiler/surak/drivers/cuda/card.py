@@ -20,7 +20,9 @@ from surak.ir.nodes import Dims
 
 _NAME_BYTES = 256
 _LOG_BYTES = 1 << 14
-_DEFAULT_STREAM = 0
+_THREADS_STREAM = 2  # CU_STREAM_PER_THREAD
+_PORTABLE = 1  # pinned for every context
+_DLPACK_CUDA = 2
 
 
 class Nvidia(Card):
@@ -28,7 +30,7 @@ class Nvidia(Card):
 
     def __init__(self, name: str, index: int, route: str) -> None:
         self._driver = cuda = driver.started()
-        self._device = cuda.call("cuDeviceGet", index)
+        self._index, self._device = index, cuda.call("cuDeviceGet", index)
         self._shared_unasked = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK")
         major, minor = (self._attribute(f"COMPUTE_CAPABILITY_{p}") for p in ("MAJOR", "MINOR"))
         self._sm = 10 * major + minor
@@ -46,10 +48,47 @@ class Nvidia(Card):
         return Entry(interface, pooled(self, function), function.block_threads, shared)
 
     def download(self, buffer: int, into: Bytes) -> None:
-        self._driver.call("cuMemcpyDtoH", into.ctypes.data, buffer, len(into))
+        self._finish("cuMemcpyDtoHAsync", into.ctypes.data, buffer, len(into))
+
+    def overwrite(self, buffer: int, data: Bytes) -> None:
+        self._finish("cuMemcpyHtoDAsync", buffer, data.ctypes.data, len(data))
+
+    def copy(self, source: int, start: int, target: int, at: int, size: int) -> None:
+        if size:
+            self._finish("cuMemcpyDtoDAsync", target + at, source + start, size)
 
     def release(self, buffer: int) -> None:
         self._driver.attempt("cuMemFree", buffer)
+
+    def pin(self, data: Bytes) -> None:
+        error, _ = self._driver.attempt("cuMemHostRegister", data.ctypes.data, len(data), _PORTABLE)
+        if error and error != "CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED":
+            with troubles.allocating(self._info.name, len(data)):
+                raise troubles.refusal("CUDA", "cuMemHostRegister", error)
+
+    def unpin(self, data: Bytes) -> None:
+        self._driver.attempt("cuMemHostUnregister", data.ctypes.data)
+
+    def dlpack_device(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self._index
+
+    def device_at(self, address: int) -> int:
+        """The number of the GPU that holds this address, which may be any of them."""
+        ordinal = self._driver.api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+        error, number = self._driver.attempt("cuPointerGetAttribute", ordinal, address)
+        if error == "CUDA_ERROR_INVALID_VALUE":
+            raise BufferError("its address is in no GPU's memory")
+        if error:
+            raise troubles.refusal("CUDA", "cuPointerGetAttribute", error)
+        return int(number)
+
+    def synchronise(self) -> None:
+        self._driver.call("cuCtxSynchronize")
+
+    def _finish(self, call: str, *arguments: int) -> None:
+        """For a call whose last parameter is its stream."""
+        self._driver.call(call, *arguments, _THREADS_STREAM)
+        self._driver.call("cuStreamSynchronize", _THREADS_STREAM)
 
     def _attribute(self, name: str) -> int:
         return self._driver.attribute(self._device, name)
@@ -103,8 +142,8 @@ class Nvidia(Card):
     def _allocate(self, size: int) -> int:
         return int(self._driver.call("cuMemAlloc", size))
 
-    def _copy_in(self, buffer: int, data: Bytes) -> None:
-        self._driver.call("cuMemcpyHtoD", buffer, data.ctypes.data, len(data))
+    def _clear(self, address: int, size: int) -> None:
+        self._finish("cuMemsetD8Async", address, 0, size)
 
     def _run(self, handle: Any, grid: Dims, block: Dims, shared: int, packed: Arguments) -> None:
         if shared:
@@ -112,8 +151,8 @@ class Nvidia(Card):
         table = (ctypes.c_void_p * len(packed.addresses))(*packed.addresses)
         sizes = *grid, *block, shared
         call = self._driver.call
-        call("cuLaunchKernel", handle, *sizes, _DEFAULT_STREAM, ctypes.addressof(table), 0)
-        call("cuStreamSynchronize", _DEFAULT_STREAM)
+        call("cuLaunchKernel", handle, *sizes, _THREADS_STREAM, ctypes.addressof(table), 0)
+        call("cuStreamSynchronize", _THREADS_STREAM)
 
     def _make_room(self, handle: Any, dynamic: int) -> None:
         """Asks for all that there is, so that two threads never ask for different amounts."""

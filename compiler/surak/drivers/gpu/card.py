@@ -14,9 +14,11 @@ from typing import Any, get_args
 import numpy as np
 
 from surak.drivers.base import Cached, DeviceInfo
+from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available
+from surak.ir.layout import round_up
 from surak.ir.nodes import Dims
 from surak.position import calling_line
 from surak.targets.gpu import Code
@@ -47,7 +49,10 @@ class Arguments:
 
 
 class Card(ABC):
-    """One GPU. A buffer is its address there."""
+    """One GPU. A buffer is its address there.
+
+    Each thread queues its work on its own default stream, and waits for only that.
+    """
 
     def __init__(self, name: str, description: str, limits: Limits) -> None:
         self._info = DeviceInfo(name, description, True, SUBGROUP_SIZE, is_gpu=True)
@@ -88,13 +93,16 @@ class Card(ABC):
         weakref.finalize(function, self._unwanted.append, module)
         return function
 
+    def allocate(self, size: int) -> int:
+        with troubles.allocating(self._info.name, size), self._new(size) as buffer:
+            self._clear(buffer, round_up(size, 4))
+        return buffer
+
     def upload(self, data: Bytes) -> int:
-        buffer = self._allocate(len(data))
-        try:
-            self._copy_in(buffer, data)
-        except BaseException:
-            self.release(buffer)
-            raise
+        with troubles.allocating(self._info.name, len(data)), self._new(len(data)) as buffer:
+            if padding := -len(data) % 4:
+                self._clear(buffer + len(data), padding)
+            self.overwrite(buffer, data)
         return buffer
 
     def launch(
@@ -115,6 +123,19 @@ class Card(ABC):
                 source="its driver's limit for this kernel",
             )
         self._run(function.handle, grid, block, dynamic_shared_bytes, Arguments(arguments))
+
+    @contextlib.contextmanager
+    def _new(self, size: int) -> Iterator[int]:
+        """A buffer to fill, which is released if that fails."""
+        buffer = self._allocate(round_up(size, 4))
+        try:
+            yield buffer
+        except BaseException:
+            self.release(buffer)
+            raise
+
+    @abstractmethod
+    def overwrite(self, buffer: int, data: Bytes) -> None: ...
 
     @abstractmethod
     def release(self, buffer: int) -> None: ...
@@ -137,7 +158,7 @@ class Card(ABC):
     def _allocate(self, size: int) -> int: ...
 
     @abstractmethod
-    def _copy_in(self, buffer: int, data: Bytes) -> None: ...
+    def _clear(self, address: int, size: int) -> None: ...
 
     @abstractmethod
     def _run(self, handle: Any, grid: Dims, block: Dims, shared: int, packed: Arguments) -> None:

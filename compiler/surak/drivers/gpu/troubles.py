@@ -3,10 +3,8 @@
 Each is a `Refusal`. None is a `KernelFault`, which only a kernel's own checks report.
 """
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
 
 from surak.errors import Refusal
 from surak.position import calling_line
@@ -66,17 +64,23 @@ def refusal(vendor: str, call: str, error: str) -> Refusal:
     )
 
 
-@contextlib.contextmanager
-def allocating(device: str, size: int) -> Iterator[None]:
-    """Says how much was asked for, if memory runs out within."""
-    try:
-        yield
-    except Refusal as error:
-        if error.feature != "memory":
-            raise
-        raise no_memory(device, size, error.source) from None
-    except MemoryError:
-        raise no_memory(device, size, "the host's allocator") from None
+class allocating:
+    """Says how much was asked for, if memory runs out within.
+
+    With a generator, the refusal would take a line of `contextlib` for the user's.
+    """
+
+    def __init__(self, device: str, size: int) -> None:
+        self._device, self._size = device, size
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, MemoryError):
+            raise no_memory(self._device, self._size, "the host's allocator") from None
+        if isinstance(error, Refusal) and error.feature == "memory":
+            raise no_memory(self._device, self._size, error.source) from None
 
 
 def no_memory(device: str, size: int, source: str) -> Refusal:

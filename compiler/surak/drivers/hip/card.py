@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surak.drivers.base import Cached, Device
+from surak.drivers.gpu import troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.card import Arguments, Card, Function
 from surak.drivers.gpu.compiling import blaming
 from surak.drivers.gpu.external import Entry, Source, pooled
 from surak.drivers.gpu.program import Gpu
 from surak.drivers.hip import external, hiprtc, runtime
-from surak.drivers.hip.runtime import count
+from surak.drivers.hip.runtime import THREADS_STREAM, count
 from surak.ir.nodes import Dims, Kernel
 from surak.ir.variant import Variant
 from surak.targets import cfamily
@@ -21,7 +22,7 @@ from surak.targets.gpu import Code
 __all__ = ["count", "device"]
 
 _EXTENT = (2**32 - 1,) * 3  # a dispatch counts an axis's threads in 32 bits
-_DEFAULT_STREAM = None
+_DLPACK_ROCM = 10
 
 
 def device(name: str, index: int) -> Device:
@@ -58,10 +59,37 @@ class Amd(Card):
         return Entry(interface, pooled(self, function), threads, shared, (threads,) * 3)
 
     def download(self, buffer: int, into: Bytes) -> None:
-        self._hip.call("hipMemcpyDtoH", into.ctypes.data, buffer, len(into))
+        self._finish("hipMemcpyDtoHAsync", into.ctypes.data, buffer, len(into))
+
+    def overwrite(self, buffer: int, data: Bytes) -> None:
+        self._finish("hipMemcpyHtoDAsync", buffer, data.ctypes.data, len(data))
+
+    def copy(self, source: int, start: int, target: int, at: int, size: int) -> None:
+        if size:
+            self._finish("hipMemcpyDtoDAsync", target + at, source + start, size)
 
     def release(self, buffer: int) -> None:
         self._hip.attempt("hipFree", buffer)
+
+    def pin(self, data: Bytes) -> None:
+        error = self._hip.attempt("hipHostRegister", data.ctypes.data, len(data), runtime.PORTABLE)
+        if error and error != "hipErrorHostMemoryAlreadyRegistered":
+            with troubles.allocating(self._info.name, len(data)):
+                raise troubles.refusal("HIP", "hipHostRegister", error)
+
+    def unpin(self, data: Bytes) -> None:
+        self._hip.attempt("hipHostUnregister", data.ctypes.data)
+
+    def dlpack_device(self) -> tuple[int, int]:
+        return _DLPACK_ROCM, self._index
+
+    def synchronise(self) -> None:
+        self._hip.call("hipDeviceSynchronize")
+
+    def _finish(self, call: str, *arguments: int) -> None:
+        """For a call whose last parameter is its stream."""
+        self._hip.call(call, *arguments, THREADS_STREAM)
+        self._hip.call("hipStreamSynchronize", THREADS_STREAM)
 
     @contextlib.contextmanager
     def _current(self) -> Iterator[None]:
@@ -96,13 +124,13 @@ class Amd(Card):
     def _allocate(self, size: int) -> int:
         return int(self._hip.get("hipMalloc", size))
 
-    def _copy_in(self, buffer: int, data: Bytes) -> None:
-        self._hip.call("hipMemcpyHtoD", buffer, data.ctypes.data, len(data))
+    def _clear(self, address: int, size: int) -> None:
+        self._finish("hipMemsetAsync", address, 0, size)
 
     def _run(self, handle: int, grid: Dims, block: Dims, shared: int, packed: Arguments) -> None:
         size = ctypes.c_size_t(packed.size)
         buffer = runtime.LAUNCH_BUFFER, packed.start, runtime.LAUNCH_SIZE, ctypes.addressof(size)
         extra = (ctypes.c_void_p * 5)(*buffer, runtime.LAUNCH_END)
         sizes = *grid, *block, shared
-        self._hip.call("hipModuleLaunchKernel", handle, *sizes, _DEFAULT_STREAM, None, extra)
-        self._hip.call("hipStreamSynchronize", _DEFAULT_STREAM)
+        self._hip.call("hipModuleLaunchKernel", handle, *sizes, THREADS_STREAM, None, extra)
+        self._hip.call("hipStreamSynchronize", THREADS_STREAM)

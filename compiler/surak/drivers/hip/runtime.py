@@ -14,6 +14,8 @@ from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.hip import rocm
 
 FUNCTION_MAX_THREADS = 0
+THREADS_STREAM = 2  # hipStreamPerThread
+PORTABLE = 1  # pinned for every device
 LAUNCH_BUFFER, LAUNCH_SIZE, LAUNCH_END = 1, 2, 3
 
 
@@ -45,8 +47,13 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "hipSetDevice": (c_int,),
     "hipMalloc": (POINTER(c_void_p), c_size_t),
     "hipFree": (c_void_p,),
-    "hipMemcpyHtoD": (c_void_p, c_void_p, c_size_t),
-    "hipMemcpyDtoH": (c_void_p, c_void_p, c_size_t),
+    "hipMemcpyHtoDAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemcpyDtoHAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemcpyDtoDAsync": (c_void_p, c_void_p, c_size_t, c_void_p),
+    "hipMemsetAsync": (c_void_p, c_int, c_size_t, c_void_p),
+    "hipHostRegister": (c_void_p, c_size_t, c_uint),
+    "hipHostUnregister": (c_void_p,),
+    "hipDeviceSynchronize": (),
     "hipModuleLoadData": (POINTER(c_void_p), c_void_p),
     "hipModuleUnload": (c_void_p,),
     "hipModuleGetFunction": (POINTER(c_void_p), c_void_p, c_char_p),

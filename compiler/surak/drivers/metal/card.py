@@ -1,15 +1,16 @@
 """One GPU of a Mac."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from surak.drivers.base import Cached, Device, DeviceInfo
-from surak.drivers.gpu.backend import Buffer, Bytes, Limits
+from surak.drivers.gpu import troubles
+from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
 from surak.drivers.gpu.program import Gpu
 from surak.drivers.metal import framework
@@ -44,6 +45,11 @@ def device(name: str, index: int) -> Device:
 class Pipeline:
     state: Any
     threadgroup_bytes: int
+
+
+@dataclass(eq=False)
+class Buffer:
+    handle: Any  # the only reference that is kept to Metal's object
 
 
 class Card:
@@ -108,30 +114,40 @@ class Card:
             )
         return Pipeline(state, metal.threadgroup_bytes(code.lowered))
 
-    def upload(self, data: Bytes) -> Buffer:
-        api, size = self._api, round_up(len(data), 4)
+    def allocate(self, size: int) -> Buffer:
+        """Metal clears a new buffer."""
+        api = self._api
         mode = (
             api.MTLResourceStorageModeManaged
             if self._is_managed
             else api.MTLResourceStorageModeShared
         )
-        buffer = self._made(self._gpu.newBufferWithLength_options_(size, mode), f"{size} bytes")
+        if (handle := self._gpu.newBufferWithLength_options_(round_up(size, 4), mode)) is None:
+            raise troubles.no_memory(self._info.name, size, "Metal returned nil")
+        return Buffer(handle)
+
+    def upload(self, data: Bytes) -> Buffer:
+        buffer = self.allocate(len(data))
         _contents(buffer, len(data))[:] = data
         if self._is_managed:
-            buffer.didModifyRange_((0, size))
+            buffer.handle.didModifyRange_((0, round_up(len(data), 4)))
         return buffer
 
     def download(self, buffer: Buffer, into: Bytes) -> None:
         if self._is_managed:
-            commands = self._commands()
-            encoder = self._made(commands.blitCommandEncoder(), "an encoder")
-            encoder.synchronizeResource_(buffer)
-            encoder.endEncoding()
-            self._framework.finish(commands)
+            with self._blitting() as encoder:
+                encoder.synchronizeResource_(buffer.handle)
         into[:] = _contents(buffer, len(into))
 
+    def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
+        if size:
+            with self._blitting() as encoder:
+                encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(
+                    source.handle, start, target.handle, at, size
+                )
+
     def release(self, buffer: Buffer) -> None:
-        """Its memory goes with the last reference, as the launch ends."""
+        buffer.handle = None
 
     def launch(
         self,
@@ -154,7 +170,7 @@ class Card:
         try:
             encoder.setComputePipelineState_(function.state)
             for index, buffer in enumerate(arguments):
-                encoder.setBuffer_offset_atIndex_(buffer, 0, index)
+                encoder.setBuffer_offset_atIndex_(buffer.handle, 0, index)
             if function.threadgroup_bytes:
                 encoder.setThreadgroupMemoryLength_atIndex_(function.threadgroup_bytes, 0)
             encoder.dispatchThreadgroups_threadsPerThreadgroup_(grid, block)
@@ -188,6 +204,16 @@ class Card:
             options.setFastMathEnabled_(False)
         return options
 
+    @contextmanager
+    def _blitting(self) -> Iterator[Any]:
+        commands = self._commands()
+        encoder = self._made(commands.blitCommandEncoder(), "an encoder")
+        try:
+            yield encoder
+        finally:
+            encoder.endEncoding()
+        self._framework.finish(commands)
+
     def _commands(self) -> Any:
         return self._made(self._queue.commandBuffer(), "a command buffer")
 
@@ -196,7 +222,7 @@ class Card:
             raise Refusal(
                 f"{self._info.name} could not provide {what}",
                 calling_line(),
-                "Use smaller arrays, or end other programs that hold the GPU's memory.",
+                troubles.FREE_MEMORY,
                 feature="memory",
                 source="Metal returned nil",
             )
@@ -204,4 +230,4 @@ class Card:
 
 
 def _contents(buffer: Buffer, size: int) -> Bytes:
-    return np.frombuffer(buffer.contents().as_buffer(size), np.uint8)
+    return np.frombuffer(buffer.handle.contents().as_buffer(size), np.uint8)

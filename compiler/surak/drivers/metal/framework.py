@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from surak.drivers.gpu.troubles import check_not_forked
+from surak.drivers.gpu.troubles import FREE_MEMORY, check_not_forked
 from surak.errors import Refusal
 from surak.position import calling_line
 
@@ -24,7 +24,7 @@ _MEANINGS = {
         "a kernel touched memory that is not its own",
         "If no native code is to blame, please report a fault in Surak.",
     ),
-    "OutOfMemory": ("it is out of memory", "Use smaller arrays."),
+    "OutOfMemory": ("it is out of memory", FREE_MEMORY),
     "StackOverflow": ("a kernel ran out of stack", "Use smaller local arrays."),
     "AccessRevoked": (
         "the system has barred this process after too many failures",
@@ -69,7 +69,8 @@ class Framework:
         known = {getattr(self.api, f"MTLCommandBufferError{k}"): v for k, v in _MEANINGS.items()}
         meaning, remedy = known.get(error.code(), _UNFORESEEN) if error else _UNFORESEEN
         cause, source = f"Metal cannot go on: {meaning}", described(error)
-        raise Refusal(cause, calling_line(), remedy, feature="a working GPU", source=source)
+        feature = "memory" if remedy == FREE_MEMORY else "a working GPU"
+        raise Refusal(cause, calling_line(), remedy, feature=feature, source=source)
 
 
 def described(error: Any) -> str:

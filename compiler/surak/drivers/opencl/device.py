@@ -98,20 +98,34 @@ class OpenCl:
         return external.load(self._context, self._driver, source, name, cached, launcher)
 
     def allocate(self, size: int) -> Buffer:
-        with self._new(size) as buffer:
+        with troubles.allocating(self._info.name, size), self._new(size) as buffer:
             self._clear(buffer, 0)
         return buffer
 
     def upload(self, data: Bytes) -> Buffer:
-        with self._new(len(data)) as buffer:
+        with troubles.allocating(self._info.name, len(data)), self._new(len(data)) as buffer:
             if len(data) % 4:
                 self._clear(buffer, buffer.size - 4)
             self._cl.enqueue_copy(self._queue, buffer, data, is_blocking=True)
             self._queue.finish()  # a blocking write promises only to have read the host's memory
         return buffer
 
+    def share(self, data: Bytes) -> Buffer | None:
+        """A driver may copy memory that is less aligned than it asks for."""
+        device, flags = self._device, self._cl.mem_flags
+        is_aligned = not (data.ctypes.data % (device.mem_base_addr_align // 8) or len(data) % 4)
+        is_fit = is_aligned and data.flags.writeable and len(data) <= self.limits().buffer_bytes
+        if not (is_fit and device.host_unified_memory):
+            return None
+        return self._cl.Buffer(self._context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=data)
+
     def download(self, buffer: Buffer, into: Bytes) -> None:
-        self._cl.enqueue_copy(self._queue, into, buffer, is_blocking=True)
+        if buffer.hostbuf is None or buffer.hostbuf.ctypes.data != into.ctypes.data:
+            self._cl.enqueue_copy(self._queue, into, buffer, is_blocking=True)
+            return
+        reading = self._cl.map_flags.READ  # mapping shared memory brings it up to date in place
+        view, _ = self._cl.enqueue_map_buffer(self._queue, buffer, reading, 0, len(into), np.uint8)
+        view.base.release(self._queue).wait()
 
     def copy(self, source: Buffer, start: int, target: Buffer, at: int, size: int) -> None:
         if size:
@@ -155,7 +169,7 @@ class OpenCl:
     @contextlib.contextmanager
     def _new(self, size: int) -> Iterator[Buffer]:
         """A buffer to fill. A driver may find that it has no room only then."""
-        with troubles.allocating(self._info.name, size), self.active():
+        with self.active():
             flags = self._cl.mem_flags.READ_WRITE
             buffer = self._cl.Buffer(self._context, flags, round_up(size, 4))
             try:

@@ -38,6 +38,8 @@ def _start() -> Started:
     # started wgpu keeps its own choice.
     with contextlib.suppress(RuntimeError):
         set_instance_extras(backends=["Primary"])
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=functools.partial(_abandon, wgpu))
     with _quietly():
         found = [
             a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] in _BACKENDS
@@ -47,6 +49,11 @@ def _start() -> Started:
         raise lacking_tool("a driver for wgpu", "wgpu finds no adapter", remedy)
     found.sort(key=lambda adapter: _KINDS.index(adapter.info["adapter_type"]))
     return Started(wgpu, tuple(found), os.getpid())
+
+
+def _abandon(wgpu: Any) -> None:
+    """A forked child that frees its parent's objects waits for ever for the driver's threads."""
+    wgpu.GPUObjectBase.__del__ = lambda _: None
 
 
 @contextlib.contextmanager

@@ -55,7 +55,7 @@ def _for_hardware(
 ) -> Lowered:
     parameters, pos = Parameters(legal), legal.pos
     threads = Threads(parameters, legal, variant.block, traits)
-    arrays = memory.Arrays(parameters, threads, variant, legal.index_type)
+    arrays = memory.Arrays(parameters, threads, variant, legal)
     parameters.sources = {arrays.flat(p) if isinstance(p, ir.Array) else p: p for p in legal.params}
     late = () if traits.has_dynamic_shared else arrays.reserve(legal.body, variant.capacities)
     body = arrays.lower(walk.map_expressions(legal.body, threads.value))

@@ -9,10 +9,10 @@ from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.build import cast, const, op
 from surak.ir.layout import round_up
-from surak.ir.types import I32, Type
-from surak.ir.variant import Variant
+from surak.ir.types import I32, I64
+from surak.ir.variant import Variant, array_params
 from surak.passes.fold import fold
-from surak.targets.gpu.form import Late, Traits
+from surak.targets.gpu.form import Late, Stride, Traits
 from surak.targets.gpu.parameters import Parameters
 from surak.targets.gpu.threads import Threads
 
@@ -23,10 +23,12 @@ _STATIC_BYTES = 48 * 1024  # NVIDIA's limit on shared memory whose size is in th
 
 class Arrays:
     def __init__(
-        self, parameters: Parameters, threads: Threads, variant: Variant, index_type: Type
+        self, parameters: Parameters, threads: Threads, variant: Variant, kernel: ir.Kernel
     ) -> None:
         self._parameters, self._threads = parameters, threads
-        self._block, self._index_type = variant.block, index_type
+        self._block, self._index_type = variant.block, kernel.index_type
+        layouts = zip(array_params(kernel), variant.layouts, strict=True)
+        self._strided = {array for array, layout in layouts if layout != "contiguous"}
         self._flat: dict[ir.Array, ir.Array] = {}
         self._to_zero: dict[ir.Array, None] = {}
 
@@ -73,12 +75,23 @@ class Arrays:
 
     def _position(self, array: ir.Array, index: tuple[ir.Expr, ...]) -> ir.Expr:
         """Each index is within its axis, and the type counts every element, so nothing wraps."""
+        if array in self._strided:
+            return self._strided_position(array, index)
         type_ = self._index_type if array.space == "global" else I32
         position = fold(cast(index[0], type_))
         for axis in range(1, array.rank):
             length = self._on_device(array, axis, self._length(array, axis))
             rows = fold(op("mul", position, length))
             position = _sum(rows, fold(cast(index[axis], type_)))
+        return position
+
+    def _strided_position(self, array: ir.Array, index: tuple[ir.Expr, ...]) -> ir.Expr:
+        """In 64 bits, since few elements may lie far apart."""
+        from_host = self._parameters.from_host
+        position: ir.Expr = from_host(f"{array.name}_origin", Stride(array, None))
+        for axis, along in enumerate(index):
+            stride = from_host(f"{array.name}_stride{axis}", Stride(array, axis))
+            position = op("add", position, fold(op("mul", fold(cast(along, I64)), stride)))
         return position
 
     def _length(self, array: ir.Array, axis: int) -> ir.Expr:

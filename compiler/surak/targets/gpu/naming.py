@@ -4,7 +4,7 @@ import re
 
 from surak.ir import nodes as ir
 from surak.ir.text import expression_text
-from surak.targets.gpu.form import FREE_BLOCK_THREADS, Arena, Bundle, Lowered, Source
+from surak.targets.gpu.form import FREE_BLOCK_THREADS, Arena, Bundle, Lowered, Source, Stride
 
 _LONGEST_NAME = 40
 
@@ -58,6 +58,9 @@ def how_to_launch(lowered: Lowered) -> list[str]:
 def _meaning(source: Source) -> str:
     if isinstance(source, str):
         return f"a zeroed log of {source}"
+    if isinstance(source, Stride):
+        what = "the first element's place in" if source.axis is None else f"stride {source.axis} of"
+        return f"{what} {source.array.name}, in elements, in place of C order"
     if isinstance(source, Bundle):
         return f"in u32 words, two for 64 bits: {'; '.join(map(_meaning, source.values))}"
     if isinstance(source, Arena):

@@ -1,7 +1,8 @@
 """The parameters that a kernel gains as it is lowered, and the values that open it."""
 
 from surak.ir import nodes as ir
-from surak.targets.gpu.form import Source
+from surak.ir.types import I64
+from surak.targets.gpu.form import Source, Stride
 
 
 class Parameters:
@@ -9,13 +10,14 @@ class Parameters:
         self.sources: dict[ir.Var | ir.Array, Source] = {}
         self.opening: list[ir.Stmt] = []
         self.pos = kernel.pos
-        self._passed: dict[ir.Expr, ir.Var] = {}
+        self._passed: dict[ir.Expr | Stride, ir.Var] = {}
         self._named: dict[ir.Expr, ir.Var] = {}
 
-    def from_host(self, name: str, value: ir.Expr) -> ir.Var:
-        """A parameter that holds an expression of the original kernel's launch."""
+    def from_host(self, name: str, value: ir.Expr | Stride) -> ir.Var:
+        """A parameter that holds a value of the original kernel's launch."""
         if value not in self._passed:
-            self._passed[value] = ir.Var(name, value.type, self.pos)
+            type_ = I64 if isinstance(value, Stride) else value.type
+            self._passed[value] = ir.Var(name, type_, self.pos)
             self.sources[self._passed[value]] = value
         return self._passed[value]
 
