@@ -6,6 +6,7 @@ are those in PyObjC's metadata.
 
 import contextlib
 import math
+import mmap
 import threading
 import types
 from dataclasses import dataclass, field
@@ -133,6 +134,13 @@ class Gpu:
         assert 0 < length <= self.maxBufferLength() and mode in (SHARED, MANAGED)
         self.buffers.append(mode)
         return Buffer(length, mode) if length <= self.free_bytes else None
+
+    def newBufferWithBytesNoCopy_length_options_deallocator_(self, memory, length, mode, free):
+        buffer = Buffer(0, mode)
+        buffer.on_host = buffer.on_gpu = pages = np.frombuffer(memory, np.uint8, length)
+        assert pages.ctypes.data % mmap.PAGESIZE == length % mmap.PAGESIZE == 0
+        assert length <= self.maxBufferLength() and mode == SHARED and free is None
+        return buffer
 
     def newLibraryWithSource_options_error_(self, source, options, out):
         assert out is None

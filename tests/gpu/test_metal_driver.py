@@ -102,6 +102,15 @@ def test_buffers_are_copied_on_the_gpu_and_let_go(plug, gpu):
     assert into.tolist() == [0, 0, 0, 0, 5, 6, 0, 0, 0, 0, 0, 0] and watched() is None
 
 
+@pytest.mark.parametrize(("gpu", "moves"), [(fake_metal.Gpu, 0), (radeon, 1)])
+def test_a_vector_is_not_moved_where_memory_is_unified(plug, gpu, moves):
+    plug(gpu())
+    x = sk.vector(np.ones(5000, np.float32), device="metal")
+    fresh(fake_kernels.scale).over(2)(x, 3.0)
+    assert np.array(x)[:3].tolist() == [3, 3, 1]
+    assert (x.transfers.uploads, x.transfers.downloads) == (moves, moves)
+
+
 def test_shared_memory_is_sized_for_the_launch_and_limited(plug):
     plug(fake_metal.Gpu())
     kernel, out = fresh(fake_kernels.roomy), np.zeros(1, np.int32)

@@ -1,13 +1,13 @@
-"""OpenCL on a CPU works in the host's own memory."""
+"""OpenCL and Vulkan on a CPU work in the host's own memory."""
 
 import fake_kernels
 import numpy as np
-import pytest
 
 import surak as sk
+from devices import on
 from surak.drivers import registry
 
-pytestmark = pytest.mark.needs("opencl")
+pytestmark = on("opencl", "vulkan")
 
 
 def page():
@@ -15,22 +15,23 @@ def page():
     return room[-room.ctypes.data % 4096 :][:4096]
 
 
-def test_a_shared_buffer_is_the_very_memory():
-    backend, data = registry.device("opencl").backend, page()
+def test_a_shared_buffer_is_the_very_memory(device):
+    backend, data = registry.device(device).backend, page()
     with backend.active():
         shared, ones = backend.share(data), backend.upload(np.ones(8, np.uint8))
         backend.copy(ones, 0, shared, 4, 8)
-    assert data[:13].tolist() == [0] * 4 + [1] * 8 + [0]  # with no download
+        assert data[:13].tolist() == [0] * 4 + [1] * 8 + [0]  # with no download
+        backend.release(shared), backend.release(ones)
 
 
-def test_memory_that_does_not_qualify_is_not_shared():
-    backend, frozen = registry.device("opencl").backend, page()
+def test_memory_that_does_not_qualify_is_not_shared(device):
+    backend, frozen = registry.device(device).backend, page()
     frozen.flags.writeable = False
     with backend.active():
         assert [backend.share(data) for data in (page()[4:], page()[:6], frozen)] == [None] * 3
 
 
-def test_a_vector_is_never_moved():
-    x = sk.vector(np.ones(1025, np.float32), device="opencl")
+def test_a_vector_is_never_moved(device):
+    x = sk.vector(np.ones(1025, np.float32), device=device)
     fake_kernels.fresh(fake_kernels.scale).over(1025)(x, 3.0)
     assert (np.array(x) == 3).all() and (x.transfers.uploads, x.transfers.downloads) == (0, 0)

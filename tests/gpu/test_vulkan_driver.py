@@ -76,7 +76,7 @@ def test_a_drivers_error_is_a_refusal_and_leaks_no_buffer(monkeypatch):
     monkeypatch.setattr(vk, "vkDestroyBuffer", lambda *args: destroyed.append(destroy(*args)))
     with pytest.raises(sk.Refusal, match="out of memory"):
         assert_adds(devices.named(devices.backend()))
-    assert len(destroyed) == 1
+    assert len(destroyed) == 2  # one for each attempt, before and after a collection
 
 
 @sk.kernel(verify="off")

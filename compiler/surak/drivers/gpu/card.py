@@ -19,7 +19,8 @@ from surak.drivers.gpu.backend import Bytes, Limits
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available
 from surak.ir.layout import round_up
-from surak.ir.nodes import Dims
+from surak.ir.nodes import Dims, Kernel
+from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.targets.gpu import Code
 from surak.targets.gpu.form import SUBGROUP_SIZE
@@ -133,6 +134,9 @@ class Card(ABC):
         except BaseException:
             self.release(buffer)
             raise
+
+    @abstractmethod
+    def emit(self, kernel: Kernel, variant: Variant) -> Code: ...
 
     @abstractmethod
     def overwrite(self, buffer: int, data: Bytes) -> None: ...

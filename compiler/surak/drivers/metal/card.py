@@ -1,6 +1,7 @@
 """One GPU of a Mac."""
 
 import math
+import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -50,6 +51,7 @@ class Pipeline:
 @dataclass(eq=False)
 class Buffer:
     handle: Any  # the only reference that is kept to Metal's object
+    shared: Bytes | None = None  # the host's memory that it lies in, which Metal does not keep
 
 
 class Card:
@@ -133,7 +135,19 @@ class Card:
             buffer.handle.didModifyRange_((0, round_up(len(data), 4)))
         return buffer
 
+    def share(self, data: Bytes) -> Buffer | None:
+        is_paged = not (data.ctypes.data % mmap.PAGESIZE or len(data) % mmap.PAGESIZE)
+        is_fit = is_paged and data.flags.writeable and len(data) <= self._limits.buffer_bytes
+        if self._is_managed or not is_fit:
+            return None
+        handle = self._gpu.newBufferWithBytesNoCopy_length_options_deallocator_(
+            data.data, len(data), self._api.MTLResourceStorageModeShared, None
+        )
+        return None if handle is None else Buffer(handle, data)
+
     def download(self, buffer: Buffer, into: Bytes) -> None:
+        if buffer.shared is not None and buffer.shared.ctypes.data == into.ctypes.data:
+            return
         if self._is_managed:
             with self._blitting() as encoder:
                 encoder.synchronizeResource_(buffer.handle)
@@ -147,7 +161,7 @@ class Card:
                 )
 
     def release(self, buffer: Buffer) -> None:
-        buffer.handle = None
+        buffer.handle = buffer.shared = None
 
     def launch(
         self,
@@ -155,7 +169,7 @@ class Card:
         grid: Dims,
         block: Dims,
         dynamic_shared_bytes: int,
-        arguments: Sequence[Buffer],
+        arguments: Sequence[Any],
     ) -> None:
         if (threads := math.prod(block)) > (most := function.state.maxTotalThreadsPerThreadgroup()):
             raise Refusal(

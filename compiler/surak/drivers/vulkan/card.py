@@ -127,6 +127,9 @@ class Vulkan:
         with troubles.allocating(self.name, len(data)), api.translating():
             return self.logical.memory.upload(data)
 
+    def share(self, data: Bytes) -> Buffer | None:
+        return self.logical.memory.share(data) if len(data) <= self.limits().buffer_bytes else None
+
     def download(self, buffer: Buffer, into: Bytes) -> None:
         self.logical.memory.download(buffer, into)
 

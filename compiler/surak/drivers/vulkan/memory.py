@@ -17,6 +17,7 @@ _LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 _MAPPED = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 _CACHED = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 _ON_THE_HOST = (_MAPPED | _CACHED, _MAPPED)
+_FROM_THE_HOST = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 _USES = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
@@ -30,6 +31,7 @@ class Buffer:
     memory: Handle
     size: int
     is_mappable: bool
+    shared: Bytes | None = None  # the host's memory that it lies in
     mapping: threading.Lock = field(default_factory=threading.Lock)
     """Memory that is mapped may not be mapped again."""
 
@@ -43,6 +45,7 @@ class Memory:
         is_discrete = physical.kind == vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
         unified = [] if is_discrete else [_LOCAL | wish for wish in _ON_THE_HOST]
         self._on_the_device = (*unified, _LOCAL)
+        self._page = None if is_discrete else physical.host_page
 
     def zeros(self, size: int) -> Buffer:
         with self._new(size) as buffer, self._queue.running() as commands:
@@ -57,7 +60,18 @@ class Memory:
                 self.copy(near, 0, buffer, 0, near.size)
         return buffer
 
+    def share(self, data: Bytes) -> Buffer | None:
+        page = self._page
+        if not page or data.ctypes.data % page or len(data) % page or not data.flags.writeable:
+            return None
+        try:
+            return self._imported(data)
+        except vk.VkError:  # a driver may refuse any memory, such as a file's
+            return None
+
     def download(self, buffer: Buffer, into: Bytes) -> None:
+        if buffer.shared is not None and buffer.shared.ctypes.data == into.ctypes.data:
+            return
         with self._reachable(buffer, len(into)) as near:
             if near is not buffer:
                 self.copy(buffer, 0, near, 0, near.size)
@@ -92,10 +106,7 @@ class Memory:
             undoing.callback(vk.vkDestroyBuffer, device, handle, None)
             needs = vk.vkGetBufferMemoryRequirements(device, handle)
             wish, kind = next(
-                (wish, kind)
-                for wish in wishes
-                for kind, flags in enumerate(self._kinds)
-                if needs.memoryTypeBits >> kind & 1 and flags & wish == wish
+                (wish, kind) for wish in wishes for kind in self._among(needs.memoryTypeBits, wish)
             )
             wanted = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=kind)
             memory = vk.vkAllocateMemory(device, wanted, None)
@@ -103,6 +114,36 @@ class Memory:
             vk.vkBindBufferMemory(device, handle, memory, 0)
             undoing.pop_all()
         return Buffer(handle, memory, size, wish & _MAPPED == _MAPPED)
+
+    def _imported(self, data: Bytes) -> Buffer | None:
+        device, address = self._device, vk.ffi.cast("void *", data.ctypes.data)
+        fit = vk.VkMemoryHostPointerPropertiesEXT()
+        ask = vk.vkGetDeviceProcAddr(device, "vkGetMemoryHostPointerPropertiesEXT")
+        ask(device, _FROM_THE_HOST, address, fit)
+        with contextlib.ExitStack() as undoing:
+            external = vk.VkExternalMemoryBufferCreateInfo(handleTypes=_FROM_THE_HOST)
+            about = vk.VkBufferCreateInfo(pNext=external, size=len(data), usage=_USES)
+            handle = vk.vkCreateBuffer(device, about, None)
+            undoing.callback(vk.vkDestroyBuffer, device, handle, None)
+            needs = vk.vkGetBufferMemoryRequirements(device, handle)
+            kinds = self._among(needs.memoryTypeBits & fit.memoryTypeBits, _MAPPED)
+            if not kinds or needs.size > len(data):
+                return None
+            host = vk.VkImportMemoryHostPointerInfoEXT(
+                handleType=_FROM_THE_HOST, pHostPointer=address
+            )
+            wanted = vk.VkMemoryAllocateInfo(
+                pNext=host, allocationSize=len(data), memoryTypeIndex=kinds[0]
+            )
+            memory = vk.vkAllocateMemory(device, wanted, None)
+            undoing.callback(vk.vkFreeMemory, device, memory, None)
+            vk.vkBindBufferMemory(device, handle, memory, 0)
+            undoing.pop_all()
+        return Buffer(handle, memory, len(data), True, data)
+
+    def _among(self, allowed: int, wish: int) -> list[int]:
+        """The kinds of memory that have a bit in `allowed`, and every property of the wish."""
+        return [k for k, has in enumerate(self._kinds) if allowed >> k & 1 and has & wish == wish]
 
     @contextlib.contextmanager
     def _reachable(self, buffer: Buffer, size: int) -> Iterator[Buffer]:

@@ -9,6 +9,7 @@ from surak.drivers.vulkan.api import Handle, vk
 from surak.errors import lacking_tool
 
 RECONVERGENCE = "VK_KHR_shader_subgroup_uniform_control_flow"
+HOST_MEMORY = "VK_EXT_external_memory_host"
 FLOAT_CONTROLS = ("DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE")
 
 _PREFERRED = (
@@ -44,6 +45,7 @@ class Physical:
     extensions: frozenset[str]
     float_controls: tuple[tuple[str, int], ...]  # each with a width in bits
     subgroup_size: int  # 1 unless the device's own can be used
+    host_page: int | None  # the unit of the host's memory that it can work in, if it can
 
     @property
     def is_gpu(self) -> bool:
@@ -96,11 +98,18 @@ def describe(handle: Handle) -> Physical:
         limits=_limits(core.limits),
         most_buffers=core.limits.maxPerStageDescriptorStorageBuffers,
         features=_features(handle),
-        # The second is that of a driver on top of another API, and must be enabled if it is there.
-        extensions=extensions & {RECONVERGENCE, "VK_KHR_portability_subset"},
+        # The last is that of a driver on top of another API, and must be enabled if it is there.
+        extensions=extensions & {RECONVERGENCE, HOST_MEMORY, "VK_KHR_portability_subset"},
         float_controls=_float_controls(later),
         subgroup_size=_subgroup_size(handle, is_lavapipe, extensions),
+        host_page=_host_page(handle) if HOST_MEMORY in extensions else None,
     )
+
+
+def _host_page(handle: Handle) -> int:
+    host = vk.VkPhysicalDeviceExternalMemoryHostPropertiesEXT()
+    _properties(handle, host)
+    return int(host.minImportedHostPointerAlignment)
 
 
 def _properties(handle: Handle, more: Any = None) -> Any:
