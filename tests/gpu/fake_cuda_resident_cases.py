@@ -1,6 +1,7 @@
 """Vectors and other libraries' arrays on the fake CUDA driver, in `test_cuda_driver`'s process."""
 
 import gc
+from types import SimpleNamespace
 
 import fake_cuda
 import fake_kernels as kernels
@@ -9,7 +10,7 @@ import pytest
 from fake_kernels import fresh
 
 import surak as sk
-from surak import Array2, i32
+from surak import Array, Array2, i32
 
 both = pytest.mark.parametrize("name", ["cuda", "cuda-c"])
 GRID = np.arange(24, dtype=np.int32).reshape(4, 6)
@@ -112,6 +113,22 @@ def test_another_librarys_array_is_updated_in_place(fake, name, view):
     fresh(add_place).over(part.shape)(Foreign(whole, VIEWS[view]), device=f"{name}:1")
     assert np.array(whole).tolist() == wanted.tolist()
     assert fake.calls["cuCtxSynchronize"] and not fake.calls["cuMemcpyDtoDAsync"]
+
+
+def gather(x: Array[i32], out: Array[i32]) -> None:
+    out[sk.global_idx.x] = x[sk.global_idx.x]
+
+
+@both
+def test_strides_of_zero_and_of_over_32_bits(name):
+    first, second = (sk.vector(np.int32([n]), device="cuda") for n in (5, 7))
+    near, far = (Foreign(v, VIEWS["whole"]).__cuda_array_interface__ for v in (first, second))
+    gap = far["data"][0] - near["data"][0]
+    assert gap > 2**34
+    for start, stride, wanted in ((near, 0, [5, 5]), (near, gap, [5, 7]), (far, -gap, [7, 5])):
+        interface, out = {**start, "shape": (2,), "strides": (stride,)}, np.zeros(2, np.int32)
+        fresh(gather).over(2)(SimpleNamespace(__cuda_array_interface__=interface), out, device=name)
+        assert out.tolist() == wanted
 
 
 def test_dlpack_shares_the_memory_and_keeps_it_alive(fake):

@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -113,6 +114,21 @@ def test_a_lack_of_memory_says_how_much_was_asked_for(fake):
         scaled("hip")
     assert caught.value.feature == "memory"
     scaled("hip")
+
+
+def test_strided_arrays_compile_with_a_parameter_for_each_stride(fake):
+    backend = registry.device("hip").backend
+    with backend.active():
+        buffer = backend.allocate(40)
+    ours = {"typestr": "<f4", "shape": (5,), "strides": (-8,), "data": (buffer + 32, False)}
+    outline = np.asarray(types.SimpleNamespace(__array_interface__={**ours, "version": 3}))
+    theirs = types.SimpleNamespace(__dlpack__=outline.__dlpack__, __dlpack_device__=lambda: (10, 0))
+    fresh(kernels.scale).over(5)(theirs, 3.0)
+    (launch,) = fake.launches
+    assert launch.arguments[0] == bytes(40) and fake.calls["hipDeviceSynchronize"]
+    assert {struct.pack("q", 8), struct.pack("q", -2)} <= set(launch.arguments)
+    with backend.active():
+        backend.release(buffer)
 
 
 def test_buffers_are_cleared_copied_and_pinned(fake):

@@ -10,13 +10,13 @@ from surak.drivers import registry
 pytestmark = on("opencl", "vulkan")
 
 
-def page():
-    room = np.zeros(8192, np.uint8)
-    return room[-room.ctypes.data % 4096 :][:4096]
+def pages():
+    room = np.zeros(3 * 4096, np.uint8)
+    return room[-room.ctypes.data % 4096 :][: 2 * 4096]
 
 
 def test_a_shared_buffer_is_the_very_memory(device):
-    backend, data = registry.device(device).backend, page()
+    backend, data = registry.device(device).backend, pages()
     with backend.active():
         shared, ones = backend.share(data), backend.upload(np.ones(8, np.uint8))
         backend.copy(ones, 0, shared, 4, 8)
@@ -25,10 +25,11 @@ def test_a_shared_buffer_is_the_very_memory(device):
 
 
 def test_memory_that_does_not_qualify_is_not_shared(device):
-    backend, frozen = registry.device(device).backend, page()
+    backend, frozen = registry.device(device).backend, pages()
     frozen.flags.writeable = False
     with backend.active():
-        assert [backend.share(data) for data in (page()[4:], page()[:6], frozen)] == [None] * 3
+        for data in (pages()[4:], pages()[:-2], pages()[:128], frozen):
+            assert backend.share(data) is None
 
 
 def test_a_vector_is_never_moved(device):

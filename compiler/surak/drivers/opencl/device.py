@@ -28,6 +28,8 @@ from surak.targets import cfamily
 from surak.targets.cfamily.opencl import has_device_fence
 from surak.targets.gpu import Code
 
+_LEAST_SHARED = 4096  # bytes; fewer are cheap to copy
+
 
 def count() -> int:
     return len(binding.started().devices)
@@ -114,8 +116,8 @@ class OpenCl:
         """A driver may copy memory that is less aligned than it asks for."""
         device, flags = self._device, self._cl.mem_flags
         is_aligned = not (data.ctypes.data % (device.mem_base_addr_align // 8) or len(data) % 4)
-        is_fit = is_aligned and data.flags.writeable and len(data) <= self.limits().buffer_bytes
-        if not (is_fit and device.host_unified_memory):
+        is_fit = _LEAST_SHARED <= len(data) <= self.limits().buffer_bytes and data.flags.writeable
+        if not (is_aligned and is_fit and device.host_unified_memory):
             return None
         return self._cl.Buffer(self._context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=data)
 
