@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import itertools
 import random
 import threading
 
@@ -209,9 +210,10 @@ def test_running_out_of_memory_loses_nothing(gpu):
     name, backend = gpu
     kept, large = sk.vector(numbers(600)), sk.vector(numbers(600))
     add.over(600)(kept, kept, device=name)
-    for attempt in (lambda: add.over(600)(large, kept), lambda: large.to(name)):
-        with pytest.raises(sk.Refusal, match="memory"):
-            attempt()
+    with pytest.raises(sk.Refusal, match="memory"):
+        add.over(600)(large, kept)
+    with pytest.raises(sk.Refusal, match="memory"):
+        large.to(name)
     assert (large.device, list(backend.live.values())) == ("cpu", [2400])
     np.testing.assert_array_equal(np.array(kept), 2 * numbers(600))
     cycle = [kept]
@@ -258,7 +260,7 @@ def test_a_launch_that_the_driver_cuts_short_changes_no_vector(device):
 @on("emulated-ptx", "vulkan", "webgpu", by_default=["webgpu"])
 def test_more_vectors_than_buffers_stay_on_the_device(device, load):
     names = [f"a{k}" for k in range(40)]
-    lines = "; ".join(f"{b}[0] = {a}[0] + 1" for a, b in zip(names, names[1:], strict=False))
+    lines = "; ".join(f"{b}[0] = {a}[0] + 1" for a, b in itertools.pairwise(names))
     module = load(f"@sk.kernel\ndef k({', '.join(f'{n}: Array[u8]' for n in names)}):\n    {lines}")
     vectors = [sk.vector([7, 8, 9], sk.u8) for _ in names]
     for _ in range(2):

@@ -71,7 +71,9 @@ def refuse_customised(record: Aggregate, method: Literal["__init__", "__eq__"], 
         f.init if method == "__init__" else f.compare for f in dataclasses.fields(record.python)
     ]
     has_hook = method == "__init__" and hasattr(record.python, "__post_init__")
-    if code is None or code.co_filename != "<string>" or has_hook or not all(flags):
+    # By its name and not its file, which cloudpickle rewrites.
+    is_generated = code is not None and code.co_qualname.startswith("__create_fn__.")
+    if not is_generated or has_hook or not all(flags):
         cause = f"{record} customises {method} or __post_init__, which a kernel cannot run"
         raise CompileError(cause, pos, "Write that logic as an @sk.func helper instead.")
 
