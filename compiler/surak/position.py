@@ -7,8 +7,8 @@ import linecache
 import sys
 import unicodedata
 from contextvars import ContextVar
-from types import FrameType
-from typing import NamedTuple
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 
 class Pos(NamedTuple):
@@ -47,23 +47,39 @@ def _width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def calling_line() -> Pos:
-    """The expression, in the nearest frame outside this package, that is now being evaluated."""
-    if (deferred := DEFERRED.get()) is not None:
-        return deferred
+class Site(NamedTuple):
+    """An instruction that was running. It is quick to note, whereas its `Pos` must be looked up."""
+
+    code: CodeType
+    offset: int
+    names: dict[str, Any]
+
+    @property
+    def pos(self) -> Pos:
+        spans = self.code.co_positions()
+        line, last_line, start, end = next(itertools.islice(spans, self.offset // 2, None))
+        file, line = self.code.co_filename, line or self.code.co_firstlineno
+        text = linecache.getline(file, line, self.names).rstrip("\r\n")
+        if end is None or last_line != line:
+            end = len(text.encode())
+        return Pos(file, line, start or 0, end, text)
+
+
+def calling_site() -> Site | None:
+    """What the nearest frame outside this package is now evaluating."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and _is_internal(frame):
         frame = frame.f_back
-    if frame is None:
-        return NOWHERE
-    spans = frame.f_code.co_positions()
-    line, last_line, start, end = next(itertools.islice(spans, frame.f_lasti // 2, None))
-    file, line = frame.f_code.co_filename, line or frame.f_lineno
-    text = linecache.getline(file, line, frame.f_globals).rstrip("\r\n")
-    if end is None or last_line != line:
-        end = len(text.encode())
-    return Pos(file, line, start or 0, end, text)
+    return None if frame is None else Site(frame.f_code, frame.f_lasti, frame.f_globals)
+
+
+def calling_line() -> Pos:
+    """The user's expression that is now being evaluated."""
+    if (deferred := DEFERRED.get()) is not None:
+        return deferred
+    site = calling_site()
+    return NOWHERE if site is None else site.pos
 
 
 def _is_internal(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] == "surak"
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("surak", "contextlib")
