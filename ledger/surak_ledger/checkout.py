@@ -48,12 +48,14 @@ class Checkout:
         return path.relative_to(self.root).as_posix()
 
     def file_of(self, module: str) -> Path | None:
-        """A module of no judged package is looked for among the tests."""
+        """A module of no judged package is looked for in tests/, and then in its folders."""
         parts = module.split(".")
-        base = self.root.joinpath(PACKAGES.get(parts[0], "tests"), *parts)
-        return next(
-            (p for p in (base / "__init__.py", base.with_suffix(".py")) if p.is_file()), None
-        )
+        folders = [self.root / PACKAGES.get(parts[0], "tests")]
+        if parts[0] not in PACKAGES:
+            folders += sorted(folders[0].glob("*/"))
+        bases = [folder.joinpath(*parts) for folder in folders]
+        files = (file for base in bases for file in (base / "__init__.py", base.with_suffix(".py")))
+        return next((file for file in files if file.is_file()), None)
 
     def modules(self, package: str) -> Iterator[tuple[str, Path]]:
         folder = self.root / PACKAGES[package]

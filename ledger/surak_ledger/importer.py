@@ -71,6 +71,7 @@ class Importer:
 
     def index_functions(self) -> None:
         """Call once everything is imported. It finds functions however they have been wrapped."""
+        gc.unfreeze()  # a conftest.py may have frozen them, and frozen objects are not listed
         for value in gc.get_objects():
             if type(value) is FunctionType:
                 code = value.__code__

@@ -11,7 +11,7 @@ from surak_ledger.checkout import PACKAGES, Checkout, read_source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_KERNEL_DECORATORS = ("kernel", "func", "rare")
+_KERNEL_DECORATORS = ("kernel", "func", "rare", "as_written")
 _POSTCONDITION = re.compile(r"^\s*(?:\"\"\")?post(\[.*\])?:", re.MULTILINE)
 
 
@@ -25,6 +25,10 @@ class Module:
     path: Path
     text: str
     tree: ast.Module
+
+    @functools.cached_property
+    def defined(self) -> list[tuple[str, ast.stmt]]:
+        return list(definitions(self.tree))
 
 
 @functools.cache
@@ -54,13 +58,15 @@ def definitions(
 ) -> Iterator[tuple[str, ast.stmt]]:
     """Functions, classes and tables, by dotted name, each before those that it holds."""
     for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.expr):
+            continue
         name = name_of(node)
         if isinstance(node, Function | ast.ClassDef):
             yield f"{prefix}{name}", node
             yield from definitions(node, f"{prefix}{name}.", isinstance(node, Function))
         elif name and isinstance(node, ast.stmt) and not in_function:
             yield f"{prefix}{name}", node
-        elif not isinstance(node, ast.expr):
+        else:
             yield from definitions(node, prefix, in_function)
 
 
@@ -68,7 +74,7 @@ def find(checkout: Checkout, symbol: str) -> tuple[Module, list[ast.stmt]]:
     """There are several definitions where there are overloads, or a property has a setter."""
     module_name, _, name = symbol.partition(":")
     module = module_named(checkout, module_name)
-    nodes = [node for dotted, node in definitions(module.tree) if dotted == name]
+    nodes = [node for dotted, node in module.defined if dotted == name]
     if not nodes:
         raise Unusable(
             f"{symbol} does not exist: {checkout.relative(module.path)} defines no {name}"
@@ -104,7 +110,7 @@ def contracts(checkout: Checkout) -> Iterator[str]:
         for name, path in checkout.modules(package):
             if not _POSTCONDITION.search(path.read_text("utf-8", "replace")):
                 continue
-            for dotted, node in definitions(module_named(checkout, name).tree):
+            for dotted, node in module_named(checkout, name).defined:
                 if isinstance(node, Function) and _POSTCONDITION.search(
                     ast.get_docstring(node) or ""
                 ):

@@ -115,6 +115,33 @@ def test_every_kind_of_symbol_is_seen_to_run_and_takes_a_fault(tmp_path):
     assert text.render(data).count(" s  caught ") == len(faults)
 
 
+def test_a_fault_in_a_function_s_body_needs_no_second_import(tmp_path):
+    log = tmp_path / "imports"
+    files = {
+        "compiler/surak/__init__.py": f"with open({str(log)!r}, 'a') as log:\n    log.write('x')\n",
+        "tests/conftest.py": "import gc\n\ndef pytest_collection_finish():\n    gc.freeze()\n",
+    }
+    root = tiny.build(tmp_path / "checkout", [claim("body", "sampled", link())], files)
+    assert tiny.report(root, "--only", "body")["figures"]["faults_caught"] == 1
+    assert log.read_text() == "x"
+
+
+def test_a_model_may_lie_beside_its_test(tmp_path):
+    files = {
+        "tests/part/beside.py": "def round_up(n, step):\n    return n + -n % step\n",
+        "tests/part/test_part.py": """
+            import beside
+            from surak import sizes
+
+            def test_it():
+                assert sizes.round_up(4, 4) == beside.round_up(4, 4)
+        """,
+    }
+    linked = link("tests/part/test_part.py", model=["beside:round_up"])
+    root = tiny.build(tmp_path, [claim("beside", "sampled", linked)], files)
+    assert tiny.report(root, "--only", "beside")["findings"] == []
+
+
 KERNEL_TEST = """
 import numpy as np
 import surak as sk
@@ -132,11 +159,15 @@ def test_kernel():
 """
 
 KERNEL_CODE = """
-from surak.lang.functions import func
+from surak.lang.functions import as_written, func
+
+@as_written
+def same(n):
+    return n
 
 @func
 def twice(n):
-    return n + n
+    return n + same(n)
 
 @func
 def idle(n):
@@ -146,7 +177,7 @@ def idle(n):
 
 def test_kernel_code_runs_when_the_real_front_end_reads_it(tmp_path):
     def claim_on(name):
-        spoilt = fault("twice", "n + n", "n * n", "surak.twice")
+        spoilt = fault("twice", "n + same", "n * same", "surak.twice")
         keys = {"model": ["surak_models.sizes:double"], "production": [f"surak.twice:{name}"]}
         return claim(name, "sampled", link("tests/test_kernel.py", fault=spoilt, **keys))
 
