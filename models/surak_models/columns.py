@@ -1,7 +1,7 @@
 """Where the scalars of a vector lie under `layout="soa"`: in columns, one for each scalar field.
 
 The rules come first. They see only counts and indices, which may be Python's integers or symbolic
-ones. `columns` and `locate` apply them to a shape of any nesting, whose lengths may be symbolic too.
+ones. `columns` and `locate` apply them to a shape of any nesting.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from surak_models.layout import TAG, FixedArray, Scalar, Shape, Struct, Variant
 
 
 class Run(NamedTuple):
-    """One of `count` places that follow each other with no gaps."""
+    """One of `total` places that follow each other with no gaps."""
 
     place: int
-    count: int
+    total: int
 
 
 ALONE = Run(0, 1)
@@ -25,12 +25,12 @@ ALONE = Run(0, 1)
 
 def after(before: int, run: Run) -> Run:
     """A member's columns follow those of the members before it."""
-    return Run(before + run.place, before + run.count)
+    return Run(before + run.place, before + run.total)
 
 
 def under(index: int, length: int, run: Run) -> Run:
     """A new leading axis, in C order: each of its items takes a whole run."""
-    return Run(index * run.count + run.place, length * run.count)
+    return Run(index * run.total + run.place, length * run.total)
 
 
 def in_c_order(indices: Sequence[int], lengths: Sequence[int]) -> Run:
