@@ -5,6 +5,7 @@ import numpy as np
 
 import surak as sk
 from devices import on
+from surak import Array, u8
 from surak.drivers import registry
 
 pytestmark = on("opencl", "vulkan")
@@ -36,3 +37,26 @@ def test_a_vector_is_never_moved(device):
     x = sk.vector(np.ones(1025, np.float32), device=device)
     fake_kernels.fresh(fake_kernels.scale).over(1025)(x, 3.0)
     assert (np.array(x) == 3).all() and (x.transfers.uploads, x.transfers.downloads) == (0, 0)
+
+
+def difference(a: Array[u8], b: Array[u8], out: Array[u8]) -> None:
+    out[sk.global_idx.x] = a[sk.global_idx.x] - b[sk.global_idx.x]
+
+
+def test_no_byte_is_shared_through_two_buffers(device, monkeypatch):
+    backend, lent = registry.device(device).backend, []
+    share = type(backend).share
+
+    def watched(self, data):
+        if (buffer := share(self, data)) is not None:
+            lent.append(data)
+        return buffer
+
+    monkeypatch.setattr(type(backend), "share", watched)
+    v = sk.vector((np.arange(3 * 4096) % 251).astype(np.uint8))
+    whole, kernel, out = v.numpy(), sk.kernel(difference), np.zeros(100, np.uint8)
+    for a, b in [(whole[:8192], whole[4096:]), (whole[4096:], v), (v, v), (v, whole[:4096])]:
+        lent.clear()
+        kernel.over(100)(a, b, out)
+        assert len(lent) == 1
+        np.testing.assert_array_equal(out, np.array(a)[:100] - np.array(b)[:100])

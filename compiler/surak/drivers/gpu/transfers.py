@@ -23,6 +23,7 @@ class Transfers:
     def __init__(self, backend: Backend, may_be_undone: bool = False) -> None:
         self._backend, self._may_be_undone = backend, may_be_undone
         self._held: list[Copy] = []
+        self._lent: list[tuple[Bytes, Copy]] = []
         self._on_success: list[Callable[[], None]] = []
         self._on_failure: list[Callable[[], None]] = []
 
@@ -37,7 +38,7 @@ class Transfers:
             while self._on_failure and (failure or self._on_success):
                 self._on_failure.pop()()
             # A traceback may keep this object, and must not keep the device's memory with it.
-            self._held, self._on_success, self._on_failure = [], [], []
+            self._held, self._lent, self._on_success, self._on_failure = [], [], [], []
 
     def send(self, array: NDArray[Any]) -> Buffer:
         """A packed copy, for this launch alone."""
@@ -103,9 +104,17 @@ class Transfers:
         return hasattr(self._backend, "share") and not (is_written and self._may_be_undone)
 
     def _shared(self, data: Bytes) -> Copy | None:
+        """No byte is in two buffers, which OpenCL leaves undefined even if both are only read."""
+        for other, copy in self._lent:
+            if np.may_share_memory(data, other):
+                is_start = data.ctypes.data == other.ctypes.data and len(data) <= len(other)
+                return copy if is_start else None
         with self._backend.active():
             buffer = self._backend.share(data)  # type: ignore[attr-defined]
-        return None if buffer is None else Copy(self._backend, buffer)
+        if buffer is None:
+            return None
+        self._lent.append((data, copy := Copy(self._backend, buffer)))
+        return copy
 
     def _duplicate(self, copy: Copy, size: int) -> Copy:
         twin = self._allocated(max(size, 1))
