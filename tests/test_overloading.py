@@ -95,3 +95,25 @@ def test_an_operator_that_a_record_lacks_is_an_error_at_its_line():
     with pytest.raises(sk.CompileError, match="Money") as caught:
         k.over(1)(sk.vector([Money(1)]))
     assert "a[0] * 2" in str(caught.value)
+
+
+def test_min_and_max_are_a_records_own_if_it_has_them(device):
+    @sk.record
+    class Span:
+        length: i32
+
+        @sk.func
+        def __lt__(self, other):
+            return self.length < other.length
+
+        @sk.func
+        def min(self, other):
+            return Span(self.length + other)
+
+    @sk.kernel
+    def k(out: Array[i32]):
+        out[0], out[1] = min(Span(1), 20).length, min(300, Span(4)).length
+        out[2] = max(Span(5), Span(6)).length
+
+    k.over(1)(out := np.zeros(3, np.int32))
+    assert out.tolist() == [21, 304, 6]

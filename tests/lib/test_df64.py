@@ -212,7 +212,7 @@ def test_comparisons_see_the_low_part(device):
     )
     found = df64.unpack(out)
     assert_same_floats(found[:4], [np.minimum(a, b), np.maximum(a, b), abs(a), -a])
-    assert_same_floats(found[4:, b == b], found[:2, b == b])
+    assert_same_floats(found[4:], found[:2])
 
 
 @usually_interpreted

@@ -21,6 +21,7 @@ _MIRRORS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "n
 _METHODS = {
     **{name: (f"__{word}__", f"__r{word}__") for name, word in _ARITHMETIC.items()},
     **{name: (f"__{name}__", f"__{mirror}__") for name, mirror in _MIRRORS.items()},
+    **{name: (name, name) for name in ("min", "max")},
     **{name: (f"__{name}__",) for name in ("neg", "pos", "invert", "abs", "float")},
 }
 """The left operand's method, and then the right one's. A function's is of its own name."""
@@ -36,13 +37,11 @@ def apply(draft: Draft, name: str, args: Sequence[Value], pos: Pos) -> Value | N
     """The operation's result, if an operand is a record with a method for it."""
     if not any(isinstance(arg, Compound) for arg in args):
         return None
-    if name in ("min", "max"):
-        return _extreme(draft, name, args[0], args[1], pos)
     for method, ordered in zip(_METHODS.get(name, (name,)), (args, args[::-1]), strict=False):
         owner, *others = ordered
         if isinstance(owner, Compound) and (found := places.method(draft, owner, method, pos)):
             return calls.call_method(draft, found, others, {}, pos)
-    return None
+    return _extreme(draft, name, args[0], args[1], pos) if name in ("min", "max") else None
 
 
 def _extreme(draft: Draft, name: str, first: Value, second: Value, pos: Pos) -> Value | None:
