@@ -10,6 +10,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 PAGES = [
     "distributed.md",
     "library.md",
+    "runtime.md",
     pytest.param("external.md", marks=pytest.mark.needs("nvrtc")),
 ]
 

@@ -139,3 +139,23 @@ def test_jax_arrays_are_read_in_place_and_never_written():
     assert sk.runtime.interop.as_array(owner).ctypes.data == owner.unsafe_buffer_pointer()
     with pytest.raises(sk.LaunchError, match="read-only"):
         double.over(2048)(v, owner)
+
+
+def test_a_producer_is_never_left_to_export_a_copy():
+    def export(*, copy=None, **options):
+        if copy is False:
+            raise BufferError("it is compressed")
+        return floats(0).__dlpack__(**options)
+
+    owner = SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (1, 0))
+    with pytest.raises(sk.LaunchError, match="it is compressed"):
+        double.over(1)(floats(1), owner)
+
+
+def test_the_older_dlpack_cannot_say_that_writing_is_allowed():
+    owner, out = floats(1, 2), floats(0, 0)
+    old = SimpleNamespace(__dlpack__=lambda: owner.__dlpack__(), __dlpack_device__=lambda: (1, 0))
+    double.over(2)(old, out)
+    assert out.tolist() == [2, 4]
+    with pytest.raises(sk.LaunchError, match="read-only"):
+        double.over(2)(out, old)

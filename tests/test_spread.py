@@ -254,3 +254,18 @@ def test_bad_arguments_are_refused_at_the_call(args, keywords, words):
     with pytest.raises(sk.LaunchError, match=words) as caught:
         sk.spread(*args, **{"devices": PAIR, **keywords})
     assert caught.value.file == __file__
+
+
+def test_memory_that_is_split_as_a_vector_and_as_something_else_cannot_be_written():
+    v, cells = sk.vector(np.ones(4, f32)), sk.vector([Cell(1, 2)] * 4, layout="soa")
+    for x, y in [(v, v.numpy()), (v.numpy(), v)]:
+        with pytest.raises(sk.LaunchError, match="read-only"):
+            sk.spread(saxpy, 2.0, x, y, devices=PAIR)
+    with pytest.raises(sk.LaunchError, match="read-only"):
+        sk.spread(look_up, cells.columns["count"], cells.columns["count"], devices=PAIR)
+    assert list(v) == [1] * 4 and list(cells) == [Cell(1, 2)] * 4
+
+
+def test_results_keep_their_masks():
+    x = np.ma.array([1, 2, 3], mask=[False, False, True])
+    assert sk.spread(lambda rows: 2 * rows, x, devices=PAIR).tolist() == [2, 4, None]

@@ -1,5 +1,6 @@
 """Streams and events. A gate in a test's own device holds a launch back, so nothing is timed."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -246,3 +247,10 @@ def test_a_child_may_go_on_and_a_fault_that_nothing_waits_for_is_shown(tmp_path)
     done = subprocess.run([sys.executable, path], capture_output=True, text=True, timeout=60)
     assert done.stdout == "2\n"
     assert "nothing waited" in done.stderr and "poke.over(1)(v, 5, stream=s)" in done.stderr
+
+
+def test_streams_and_events_say_why_they_do_not_pickle():
+    s = sk.stream("cpu")
+    for thing in (s, s.record()):
+        with pytest.raises(TypeError, match="wait for it here"):
+            pickle.dumps(thing)

@@ -113,3 +113,15 @@ def test_an_invalid_tag_cannot_be_unpacked():
     v.numpy()["items"]["tag"][0, 1] = 2
     with pytest.raises(sk.Error, match=r"items\[1\].*tag 2"):
         v[0]
+
+
+def test_a_mask_is_not_dropped_in_silence():
+    with pytest.raises(sk.LaunchError, match="mask"):
+        sk.vector(np.ma.array([1, 2], mask=[True, False]))
+
+
+def test_an_index_that_only_numpy_takes_says_so():
+    v = sk.vector([Dot(1)])
+    for use in (lambda: v["x"], lambda: v.__setitem__(slice(None), Dot(2))):
+        with pytest.raises(IndexError, match=r"v\.numpy\(\)"):
+            use()

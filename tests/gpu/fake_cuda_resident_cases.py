@@ -1,5 +1,6 @@
 """Vectors and other libraries' arrays on the fake CUDA driver, in `test_cuda_driver`'s process."""
 
+import ctypes
 import gc
 from types import SimpleNamespace
 
@@ -11,6 +12,8 @@ from fake_kernels import fresh
 
 import surak as sk
 from surak import Array, Array2, i32
+from surak.drivers import registry
+from surak.drivers.gpu.backend import Locating, Pinning
 
 both = pytest.mark.parametrize("name", ["cuda", "cuda-c"])
 GRID = np.arange(24, dtype=np.int32).reshape(4, 6)
@@ -142,3 +145,78 @@ def test_dlpack_shares_the_memory_and_keeps_it_alive(fake):
     assert list(fake.gpus[1].buffers.values()) == [GRID.nbytes]
     del capsule
     assert not fake.gpus[1].buffers
+
+
+@both
+def test_the_backend_has_all_that_its_protocols_declare(name):
+    backend = registry.device(name).backend
+    assert isinstance(backend, Locating) and isinstance(backend, Pinning)
+
+
+def count_up(even: Array[i32], odd: Array[i32]) -> None:
+    even[sk.global_idx.x] += 1
+    odd[sk.global_idx.x] += 2
+
+
+def test_interleaved_arrays_are_both_written_through_the_host():
+    whole = sk.vector(np.int32([10, 20, 30, 40, 50, 60]), device="cuda")
+    even, odd = Foreign(whole, lambda x: x[::2]), Foreign(whole, lambda x: x[1::2])
+    fresh(count_up).over(3)(even, odd, device="interp")
+    assert list(whole) == [11, 22, 31, 42, 51, 62]
+
+
+@pytest.mark.parametrize("use", [np.array, lambda v: fresh(add_place).over(GRID.shape)(v)])
+def test_a_borrowers_work_is_awaited_once_after_it_has_let_go(fake, use):
+    whole = sk.vector(GRID, device="cuda")
+    whole.__dlpack__()
+    before = fake.calls["cuCtxSynchronize"]
+    for _ in range(2):
+        use(whole)
+        assert fake.calls["cuCtxSynchronize"] == before + 1
+
+
+class Versioned(ctypes.Structure):
+    """The start of DLManagedTensorVersioned, from dlpack.h."""
+
+    _fields_ = (
+        *((name, ctypes.c_uint32) for name in ("major", "minor")),
+        *((name, ctypes.c_void_p) for name in ("manager_ctx", "deleter")),
+        ("flags", ctypes.c_uint64),
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+    )
+
+
+def opened(capsule):
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return Versioned.from_address(address)
+
+
+def giving(capsule):
+    return SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (2, 0))
+
+
+def test_dlpack_copies_just_when_it_is_asked_to_or_must_and_says_so():
+    whole, is_copied = sk.vector(GRID, device="cuda"), 2
+    own, copy, host = (
+        whole.__dlpack__(max_version=(1, 0), **options)
+        for options in ({"copy": False}, {"copy": True}, {"dl_device": (1, 0)})
+    )
+    assert [opened(c).flags for c in (own, copy, host)] == [0, is_copied, is_copied]
+    assert [tuple(opened(c).device) for c in (own, copy, host)] == [(2, 0), (2, 0), (1, 0)]
+    assert opened(own).data != opened(copy).data
+    assert list(sk.vector(giving(copy))) == GRID.tolist()
+    for options in ({"dl_device": (1, 0), "copy": False}, {"dl_device": (2, 1)}):
+        with pytest.raises(BufferError):
+            whole.__dlpack__(**options)
+
+
+def test_a_producers_tensor_is_left_as_it_was_and_a_newer_one_is_refused():
+    whole = sk.vector(GRID, device="cuda")
+    known, newer = (whole.__dlpack__(max_version=(1, 0)) for _ in range(2))
+    tensor, taken = opened(known), sk.runtime.interop.as_array(giving(known))
+    assert tuple(tensor.device) == (2, 0) and list(taken) == GRID.tolist()
+    opened(newer).major = 2
+    with pytest.raises(sk.LaunchError, match="DLPack 2"):
+        sk.vector(giving(newer))

@@ -199,6 +199,7 @@ HUGE = np.broadcast_to(np.int8(0), 2**30 + 1)
         (lib.bitonic_sort, (HUGE,), "in parts"),
         (lib.bitonic_sort, (THREE[None],), "must be 1-D"),
         (lib.bitonic_sort, (THREE, lambda a, b: a < b), "@sk.func"),
+        (lib.bitonic_sort, (sk.vector([lib.vec2(1, 2)]),), "define __lt__"),
     ],
 )
 def test_bad_input(sort, args, words):

@@ -93,6 +93,7 @@ class Storage:
         self._pinned_for: set[Hashable] = set()
         self._host_loan: Callable[[], Bytes | None] = _nothing
         self._device_loan: Callable[[], Loan | None] = _nothing
+        self._busy_at: Hashable | None = None  # where a borrower's work may still be queued
 
     @classmethod
     def borrowed(cls, copy: Copy, size: int, home: str) -> "Storage":
@@ -100,7 +101,7 @@ class Storage:
         storage = cls(size)
         storage.home, storage._is_blank, storage._is_on_host = home, False, False
         storage._copies = {place_of(copy.backend): copy}
-        storage._device_loan = partial(Loan, copy)
+        storage._device_loan, storage._busy_at = partial(Loan, copy), place_of(copy.backend)
         return storage
 
     @property
@@ -136,7 +137,7 @@ class Storage:
         with self._lock:
             self._is_blank = False
             if (master := self.master) is None:
-                self._copies = {}
+                self._copies, self._is_on_host = {}, True
             elif self.size:
                 with master.backend.active():
                     master.backend.overwrite(master.buffer, self._memory()[: self.size])  # type: ignore[attr-defined]
@@ -145,8 +146,8 @@ class Storage:
     def copy_on(self, backend: "Backend") -> Copy | None:
         """The current copy there, if there is one."""
         with self._lock:
-            master, copy = self.master, self._copies.get(place_of(backend))
-            if master and copy is master:
+            copy = self._copies.get(place_of(backend))
+            if copy and self._busy_at == place_of(backend):
                 with backend.active():
                     self._before_moving(backend)
             return copy
@@ -234,13 +235,15 @@ class Storage:
                 assert not self.is_lent_on_host
                 loan = Loan(self.send(backend))
                 self.wrote_on(loan.copy)
-                self._device_loan = weakref.ref(loan)
+                self._device_loan, self._busy_at = weakref.ref(loan), place_of(backend)
             return loan
 
     def _before_moving(self, backend: Any) -> None:
-        if (master := self.master) and place_of(master.backend) == place_of(backend):
-            backend.synchronise()  # whoever has it on loan may have work queued
         place, pages = place_of(backend), self._pages
+        if self._busy_at == place:  # a borrower may let go before its work has ended
+            is_returned = self.master is None
+            backend.synchronise()
+            self._busy_at = None if is_returned else place
         if self.is_pinned and hasattr(backend, "pin") and place not in self._pinned_for:
             if pages is not None:
                 backend.pin(pages)
@@ -313,6 +316,13 @@ class Resident:
 
     def read(self) -> NDArray[Any]:
         return self.over(self.storage.read())
+
+    def wrote_on_host(self) -> None:
+        """The gaps may be another array's elements, and so have changed since they were read."""
+        if self.strides:
+            elements = self.over(self.storage._memory()).copy()
+            self.read()[...] = elements
+        self.storage.wrote_on_host()
 
 
 def is_writeable(array: NDArray[Any] | Resident) -> bool:

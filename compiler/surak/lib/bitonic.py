@@ -143,11 +143,16 @@ def bitonic_sort(
     if len(x):
         tile = _tile_for(x.dtype.itemsize)
         tiles = blocks(len(x), tile)
-        launches = list(_launches(network(less or default_less(x.dtype)), tiles))
+        order = less or default_less(x.dtype)
+        launches = list(_launches(network(order), tiles))
         spare = call.scratch(len(x), element) if tiles > 1 else result
         for k, (kernel, scalars) in enumerate(launches):
             target = result if (len(launches) - k) % 2 else spare  # the last fills `result`
-            kernel[tiles, tile](x, target, *scalars, device=call.device)
+            try:
+                kernel[tiles, tile](x, target, *scalars, device=call.device)
+            except sk.CompileError as error:
+                remedy = "Give an @sk.func of two elements that returns a bool, or define __lt__."
+                raise call.misfit("less", order, error, remedy) from None
             x = target
     return call.finish(result)
 

@@ -22,7 +22,7 @@ from surak.errors import CompileError, Error, LaunchError
 from surak.lang.functions import Helper
 from surak.position import calling_line
 from surak.runtime import interop, overlap, placement
-from surak.runtime.vector import Vector, element_of
+from surak.runtime.vector import Vector, element_of, held
 
 __all__ = ["Call", "Data", "Device", "blocks", "element_of"]
 
@@ -139,7 +139,7 @@ class Call:
         if isinstance(out, np.ndarray) and not out.flags.writeable:
             raise self.error("`out` is read-only", "Give a copy, or leave `out` out.")
         for name, array in self._inputs.items():
-            if overlap.overlap(_held(out), _held(array)):
+            if overlap.overlap(held(out), held(array)):
                 problem = f"`out` shares memory with `{name}`, and inputs are never changed"
                 raise self.error(problem, "Give a separate array, or leave `out` out.")
         return out
@@ -157,11 +157,7 @@ class Call:
 
     def _array(self, name: str, thing: object) -> Data:
         array = interop.as_array(thing)
-        if array is None or isinstance(array, np.ma.MaskedArray):
+        if array is None or interop.is_masked(array):
             problem = f"`{name}` must be an array, not {type(thing).__name__}"
             raise self.error(problem, "Make one with np.asarray, or with sk.vector.")
         return array
-
-
-def _held(array: Data) -> overlap.Held:
-    return array._held() if isinstance(array, Vector) else array

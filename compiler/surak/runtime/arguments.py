@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -113,8 +112,7 @@ def _layout_text(dtype: np.dtype[Any]) -> str:
 
 
 def _array(param: ir.Array, arg: Any, index_type: types.Type) -> Held:
-    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
-    if not isinstance(arg, np.ndarray | Vector) or isinstance(arg, masked):
+    if not isinstance(arg, np.ndarray | Vector) or interop.is_masked(arg):
         problem = f"must be an array, not {type(arg).__name__}"
         raise wrong(param, problem, f"Make one with np.asarray(..., sk.dtype({param.type})).")
     array = arg._held() if isinstance(arg, Vector) else np.asarray(arg)

@@ -4,23 +4,30 @@ NumPy makes and takes apart the DLPack capsules, and so keeps their rules on own
 only the host, so a capsule's device is changed on the way, and its array is never read.
 """
 
+import contextlib
 import ctypes
 import math
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surak.drivers import registry
 from surak.drivers.memory import Copy, Loan, Resident, Storage
 from surak.runtime import overlap, placement
 
+if TYPE_CHECKING:  # `import surak` loads no target
+    from surak.drivers.gpu.backend import Addressing, Locating
+
 CUDA = 2
 _HOST = 1, 0
 _FAMILIES = {CUDA: "cuda", 10: "hip", 13: "cuda"}  # the last is CUDA's managed memory
-_TENSOR_AT = {b"dltensor": 0, b"dltensor_versioned": 32}
+_VERSIONED = b"dltensor_versioned"
+_TENSOR_AT = {b"dltensor": 0, _VERSIONED: 32}
 _DEVICE_AT = 8  # in a tensor, after its address
+_FLAGS_AT, _IS_COPIED = 24, 2  # before a versioned tensor
 
 _name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -30,25 +37,36 @@ _pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def _relabelled(capsule: object, device: tuple[int, int]) -> object:
+def _label(capsule: object) -> "ctypes.Array[ctypes.c_int32]":
+    """The kind and number of a capsule's device, where they lie."""
     name = _name_of(capsule)
     if name not in _TENSOR_AT:
         raise BufferError("its capsule is not DLPack's, or has been used")
-    address = _pointer_of(capsule, name) + _TENSOR_AT[name] + _DEVICE_AT
-    (ctypes.c_int32 * 2).from_address(address)[:] = list(device)
-    return capsule
+    start = _pointer_of(capsule, name)
+    if name == _VERSIONED and (major := ctypes.c_uint32.from_address(start).value) != 1:
+        raise BufferError(f"its capsule is of DLPack {major}, whose layout is not known")
+    return (ctypes.c_int32 * 2).from_address(start + _TENSOR_AT[name] + _DEVICE_AT)
+
+
+def _capsule_of(thing: Any) -> object:
+    """What a kernel wrote to a copy would be lost. Older producers never make one."""
+    for options in ({"max_version": (1, 0), "copy": False}, {"max_version": (1, 0)}):
+        with contextlib.suppress(TypeError):
+            return thing.__dlpack__(**options)
+    return thing.__dlpack__()
+
+
+def from_dlpack_on_host(thing: Any) -> NDArray[Any]:
+    return _array_in(_capsule_of(thing))
 
 
 def from_dlpack(thing: Any) -> Resident:
     kind, number = map(int, thing.__dlpack_device__())
     if kind not in _FAMILIES:
         raise BufferError(f"it is on a device of DLPack's kind {kind}, which Surak cannot share")
-    try:
-        capsule = thing.__dlpack__(max_version=(1, 0))
-    except TypeError:
-        capsule = thing.__dlpack__()
-    is_versioned = _name_of(capsule) == b"dltensor_versioned"
-    owner = _Owner(_relabelled(capsule, _HOST))
+    capsule = _capsule_of(thing)
+    is_versioned = _name_of(capsule) == _VERSIONED
+    owner = _Owner(capsule)
     interface = owner.interface()
     if not is_versioned:  # which cannot say whether it may be written, but the other interface can
         said = getattr(thing, "__cuda_array_interface__", None)
@@ -56,12 +74,21 @@ def from_dlpack(thing: Any) -> Resident:
     return _borrowed(interface, owner, f"{_FAMILIES[kind]}:{number}")
 
 
+def _array_in(capsule: object) -> NDArray[Any]:
+    giver = SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: _HOST)
+    return np.from_dlpack(giver)
+
+
 class _Owner:
     """Keeps a capsule's array, which must not be read, and is itself safe to print."""
 
     def __init__(self, capsule: object) -> None:
-        giver = SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: _HOST)
-        self._array = np.from_dlpack(giver)
+        label = _label(capsule)
+        true, label[:] = list(label), list(_HOST)
+        try:
+            self._array = _array_in(capsule)
+        finally:
+            label[:] = true  # the tensor is its producer's, whose deleter may go by it
 
     def interface(self) -> dict[str, Any]:
         return dict(self._array.__array_interface__)
@@ -71,10 +98,11 @@ def from_cuda_interface(interface: Mapping[str, Any], owner: object) -> Resident
     if interface.get("mask") is not None:
         raise BufferError("it has a mask")
     try:
-        backend: Any = placement.backend_of(registry.canonical("cuda"))
+        backend = placement.backend_of(registry.canonical("cuda"))
+        assert backend is not None
         address = interface["data"][0]
         with backend.active():
-            number = backend.device_at(address) if address else 0
+            number = cast("Locating", backend).device_at(address) if address else 0
         return _borrowed(interface, owner, f"cuda:{number}")
     except KeyError as missing:
         raise BufferError(f"its __cuda_array_interface__ has no {missing}") from None
@@ -105,14 +133,20 @@ def _gapped(interface: Mapping[str, Any], itemsize: int) -> tuple[int, ...] | No
     return None if is_dense else tuple(map(int, strides))
 
 
-def to_dlpack(array: Resident, loan: Loan, **options: Any) -> object:
+def to_dlpack(
+    array: Resident, loan: Loan, max_version: tuple[int, int] | None, is_copy: bool = False
+) -> object:
     """The loan lasts until the consumer lets go."""
     outline = overlap.outline(array, loan.copy.buffer or overlap.SOMEWHERE, keeping=loan)
-    device = loan.copy.backend.dlpack_device()  # type: ignore[attr-defined]
     try:
-        return _relabelled(outline.__dlpack__(**options), device)
+        capsule = outline.__dlpack__(max_version=max_version)
     finally:
         del outline  # so that no traceback holds it
+    _label(capsule)[:] = list(cast("Addressing", loan.copy.backend).dlpack_device())
+    if is_copy and _name_of(capsule) == _VERSIONED:
+        flags = ctypes.c_uint64.from_address(_pointer_of(capsule, _VERSIONED) + _FLAGS_AT)
+        flags.value |= _IS_COPIED
+    return capsule
 
 
 def to_cuda_interface(array: Resident, loan: Loan) -> dict[str, Any]:

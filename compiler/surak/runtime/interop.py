@@ -1,5 +1,6 @@
 """Taking other libraries' arrays where they lie."""
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,6 +33,11 @@ def as_array(thing: Any) -> Taken | None:
         raise LaunchError(cause, calling_line(), remedy) from None
 
 
+def is_masked(thing: Any) -> bool:
+    """Without importing `numpy.ma`, which is slow."""
+    return isinstance(thing, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
+
+
 def _foreign(thing: Any) -> Taken | None:
     """A buffer says whether it may be written, as older DLPack does not, so it is asked first."""
     if getattr(thing, "is_neg", bool)() is True:  # PyTorch would export it with the wrong sign
@@ -44,7 +50,7 @@ def _foreign(thing: Any) -> Taken | None:
     if (buffer := _buffer_of(thing)) is not None:
         return np.asarray(buffer)
     if has_dlpack:
-        return np.from_dlpack(thing)
+        return device_interop.from_dlpack_on_host(thing)
     return np.asarray(thing, copy=False) if hasattr(thing, "__array_interface__") else None
 
 

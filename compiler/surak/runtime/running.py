@@ -53,7 +53,7 @@ class Loaded:
                     columns.scatter(value.element, arrays[id(value)], parts, ())
                 for part in overlap.parts(value):
                     if isinstance(part, Resident):
-                        part.storage.wrote_on_host()
+                        part.wrote_on_host()
 
     def _settle_in(self, values: Sequence[Any], home: str | None) -> None:
         """A vector lives where it was last written, or else where it was first read."""

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from surak.errors import LaunchError
 from surak.position import calling_line
 from surak.runtime import interop, streams
-from surak.runtime.overlap import Held, overlap
-from surak.runtime.vector import Vector, element_of
+from surak.runtime.overlap import overlap
+from surak.runtime.vector import Vector, element_of, held
 from surak.runtime.vectors import vector
 
 
@@ -71,14 +71,20 @@ def _common_length(args: list[Any]) -> int:
 
 
 def _is_shared(arg: Any, args: list[Any], whole: list[Any]) -> bool:
-    """A vector is not, since each part gets a copy of its rows."""
-    if not isinstance(arg, np.ndarray):
+    """A vector's rows are copied back only at the end, so it may also be given whole."""
+    if not isinstance(arg, np.ndarray | Vector):
         return False
-    arrays = (other for other in args if isinstance(other, np.ndarray))
-    others: list[Held] = [a for a in arrays if a.__array_interface__ != arg.__array_interface__]
-    others += [other for other in whole if isinstance(other, np.ndarray)]
-    others += [other._held() for other in whole if isinstance(other, Vector)]
-    return arg.ndim == 0 or any(overlap(arg, other) for other in others)
+    others = [other for other in args if not _is_split_alike(arg, other)]
+    others += whole if isinstance(arg, np.ndarray) else ()
+    arrays = (other for other in others if isinstance(other, np.ndarray | Vector))
+    return arg.ndim == 0 or any(overlap(held(arg), held(other)) for other in arrays)
+
+
+def _is_split_alike(arg: Any, other: Any) -> bool:
+    """Whether a part gets the same memory for both. Two vectors get a copy each."""
+    if isinstance(arg, np.ndarray) and isinstance(other, np.ndarray):
+        return arg.__array_interface__ == other.__array_interface__
+    return arg is other
 
 
 def _is_writeable(array: Vector) -> bool:
@@ -123,7 +129,8 @@ def joined(results: list[Any]) -> Any:
         raise wrong(f"the parts' results cannot be concatenated: {kinds}", remedy)
     on_host = [a._at(...) if isinstance(a, Vector) else a for a in arrays]
     if arrays[0].dtype.names is None:
-        whole = np.concatenate(on_host)
+        is_masked = any(map(interop.is_masked, on_host))
+        whole = (np.ma.concatenate if is_masked else np.concatenate)(on_host)
     else:
         whole = np.concatenate(list(map(_raw, on_host))).view(arrays[0].dtype)
     return vector(whole, element_of(first), first.layout) if isinstance(first, Vector) else whole

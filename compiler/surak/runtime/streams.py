@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from surak.runtime import pending, placement
 from surak.runtime.pending import Job, Touches
 
 _DEEPEST = 64  # jobs in a stream, past which a launch waits for the oldest
+_STAYS = "{} cannot be pickled or copied: wait for it here, and call sk.stream where one is needed"
 
 
 class Event:
@@ -27,6 +28,9 @@ class Event:
 
     def __repr__(self) -> str:
         return f"<event, {'reached' if self.done else 'not reached'}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(_STAYS.format("an event"))
 
     @property
     def done(self) -> bool:
@@ -65,6 +69,9 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"<stream on {self._device}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(_STAYS.format("a stream"))
 
     def __enter__(self) -> Self:
         placement.streams.set((*placement.streams.get(), self))

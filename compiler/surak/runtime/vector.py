@@ -150,14 +150,18 @@ class Vector:
         if isinstance(self._element, Aggregate):
             raise BufferError('DLPack has no records: use layout="soa", and export v.columns')
         backend = self._lender()
-        if backend is None or dl_device == _ON_THE_HOST:
-            host = self.__array__(copy=copy or (True if self._parts[0].storage.master else None))
-            return host.__dlpack__(max_version=max_version, dl_device=dl_device)
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("a vector is exported where it lives, or to the host, and not copied")
-        return device_interop.to_dlpack(
-            self._parts[0], self._lend(backend), max_version=max_version
-        )
+        if dl_device not in (None, _ON_THE_HOST, self.__dlpack_device__()):
+            raise BufferError("a vector is exported where it lives, or to the host")
+        if backend is not None and dl_device == _ON_THE_HOST:
+            if copy is False:
+                raise BufferError(f"this vector is on {self.device}, and the host's is a copy")
+            backend, copy = None, True
+        if backend is None:
+            host = self._read()[0] if copy else self.numpy()
+            return host.__dlpack__(max_version=max_version, copy=copy)
+        given = deepcopy(self) if copy else self
+        loan = given._lend(backend)
+        return device_interop.to_dlpack(given._parts[0], loan, max_version, bool(copy))
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -204,10 +208,17 @@ class Vector:
 
     def __getitem__(self, index: Any) -> Any:
         """An element, or a list of them for a slice or a row."""
+        if isinstance(index, str):
+            raise IndexError("a field is read with v.numpy()[name], or with v.columns[name]")
         return self._unpacked(self._at(index), index)
 
     def __setitem__(self, index: int | tuple[int, ...], value: Any) -> None:
-        at = tuple(map(operator.index, index if isinstance(index, tuple) else (index,)))
+        try:
+            at = tuple(map(operator.index, index if isinstance(index, tuple) else (index,)))
+        except TypeError:
+            raise IndexError(
+                "a vector is set one element at a time: set more through v.numpy() or v.columns"
+            ) from None
         if len(at) != self.ndim:
             raise IndexError(f"one element of this vector takes {self.ndim} indices")
         packed = packing.packed(self._element, value, f"element {index}")
@@ -275,6 +286,10 @@ def as_plain(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
     return (
         tuple([a._on_host_alone() if type(a) is Vector else a for a in args]) if vectors else None
     )
+
+
+def held(array: NDArray[Any] | Vector) -> Held:
+    return array._held() if isinstance(array, Vector) else array
 
 
 def element_type(array: NDArray[Any] | Vector) -> Type | None:

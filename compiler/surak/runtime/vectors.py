@@ -49,6 +49,9 @@ def vector(
     """
     element = None if dtype is None else _element_type(dtype)
     array = None if isinstance(data, list | bytes) else interop.as_array(data)
+    if interop.is_masked(array):
+        remedy = "Give its .filled(value), or its .compressed()."
+        raise LaunchError("a vector cannot keep an array's mask", calling_line(), remedy)
     if isinstance(array, Vector):
         array, element = array._at(...), element or array._element
     if array is None or array.dtype == object:

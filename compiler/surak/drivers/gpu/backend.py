@@ -115,11 +115,16 @@ class Addressing(Protocol):
     def dlpack_device(self) -> tuple[int, int]:
         """DLPack's numbers for its kind of device, and for this one of them."""
 
-    def device_at(self, address: int) -> int:
-        """The number of the device whose memory holds an address. Only CUDA is asked this."""
-
     def overwrite(self, buffer: int, data: Bytes) -> None:
         """Upload to memory that exists."""
 
     def synchronise(self) -> None:
         """Wait for all that any library has queued on the device."""
+
+
+@runtime_checkable
+class Locating(Addressing, Protocol):
+    """One that takes `__cuda_array_interface__`, which gives an address and no device."""
+
+    def device_at(self, address: int) -> int:
+        """The number of the device whose memory holds an address. Raises BufferError if none."""
