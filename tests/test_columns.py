@@ -180,3 +180,39 @@ def test_numbers_and_empty_vectors_take_either_layout():
         sk.vector([1], layout="columns")
     with pytest.raises(sk.LaunchError, match="not kept in columns"):
         _ = bodies(layout="aos").columns
+
+
+def test_storing_one_case_leaves_the_columns_of_the_others():
+    v = sk.vector([Box(-1)], Ball | Box, "soa")
+    v[0] = Ball(2, (3, 4, 5))
+    assert (v.columns["Box.side"][0], v.columns["Ball.radius"][0]) == (-1, 2)
+
+
+@on("emulated-ptx")
+def test_it_lives_where_any_of_its_columns_was_last_written(device):
+    source, target = bodies().to(device), bodies().to(device)
+    step.over(11)(source, target, device="interp")
+    assert (source.device, target.device) == (device, "cpu")
+    step.over(11)(target.to(device), source, device="cpu")
+    assert (source.device, target.device) == ("cpu", device)
+
+
+def test_columns_of_another_type_with_the_same_dtype_are_refused():
+    @sk.record
+    class Absent:
+        pass
+
+    @sk.record
+    class Present:
+        value: i32
+
+    fields = {"tag": i32, "Absent": Absent, "Present": Present}
+    Plain = sk.record(type("Plain", (), {"__annotations__": fields}))
+
+    @sk.kernel
+    def k(v: Array[Plain]):
+        v[0].tag = 0
+
+    k.over(1)(sk.zeros(1, Absent | Present), device="interp")
+    with pytest.raises(sk.LaunchError, match="in columns, which are not those of Plain"):
+        k.over(1)(sk.zeros(1, Absent | Present, "soa"))

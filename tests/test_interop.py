@@ -159,3 +159,10 @@ def test_the_older_dlpack_cannot_say_that_writing_is_allowed():
     assert out.tolist() == [2, 4]
     with pytest.raises(sk.LaunchError, match="read-only"):
         double.over(2)(out, old)
+
+
+def test_an_array_that_is_negated_lazily_is_refused():
+    lazy = OnlyDlpack(floats(1))
+    lazy.is_neg = lambda: True
+    with pytest.raises(sk.LaunchError, match="resolve_neg"):
+        double.over(1)(lazy, floats(0))

@@ -117,3 +117,28 @@ def test_min_and_max_are_a_records_own_if_it_has_them(device):
 
     k.over(1)(out := np.zeros(3, np.int32))
     assert out.tolist() == [21, 304, 6]
+
+
+# With a number on the left, Python calls the second method.
+METHODS = """
+    + add radd, - sub rsub, * mul rmul, / truediv rtruediv, // floordiv rfloordiv, % mod rmod,
+    ** pow rpow, @ matmul rmatmul, & and rand, | or ror, ^ xor rxor, << lshift rlshift,
+    >> rshift rrshift, < lt gt, <= le ge, > gt lt, >= ge le, == eq eq, != ne ne
+"""
+
+
+def test_each_operator_calls_the_method_that_python_does(load):
+    rows = [row.split() for row in METHODS.split(",")]
+    names = sorted({name for _, *pair in rows for name in pair})
+    methods = (
+        f"    @sk.func\n    def __{name}__(self, other):\n        return self.number == {number}\n"
+        for number, name in enumerate(names)
+    )
+    uses = [use for sign, _, _ in rows for use in (f"r {sign} 1", f"1 {sign} r")]
+    module = load(
+        f"@sk.record\nclass R:\n    number: i32\n{''.join(methods)}"
+        "@sk.kernel\ndef k(out: Array2[bool]):\n    r = R(sk.global_idx.x)\n"
+        + "".join(f"    out[{k}, r.number] = {use}\n" for k, use in enumerate(uses))
+    )
+    module.k.over(len(names))(out := np.zeros((len(uses), len(names)), bool), device="interp")
+    assert [names[k] for k in out.nonzero()[1]] == [name for _, *pair in rows for name in pair]

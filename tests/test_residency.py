@@ -301,3 +301,36 @@ def test_a_bad_shape_is_an_error_on_the_callers_line(shape):
     with pytest.raises(sk.LaunchError) as caught:
         sk.zeros(shape, i32)
     assert caught.value.file == __file__
+
+
+def test_zeros_that_have_been_written_anywhere_are_sent(gpu):
+    (name, _), ones = gpu, sk.vector([1])
+    watched(other := f"{name}-other")
+    add.over(1)(numbers(1), numbers(1), device="cpu")  # so that there is a shortcut to take
+    for first in (other, "cpu"):
+        v = sk.zeros(1, i32)
+        for device in (first, name):
+            add.over(1)(sk.vector(ones), v, device=device)
+        assert v[0] == 2
+
+
+def test_moving_frees_the_copies_on_other_devices(gpu):
+    name, backend = gpu
+    watched(other := f"{name}-other")
+    v = sk.vector(numbers(), device=name).to(other)
+    assert not backend.live and list(v) == list(numbers())
+
+
+def test_the_copy_that_a_failed_launch_read_goes_stale_like_any_other(gpu):
+    @sk.kernel(verify="off")
+    def pick(source: Array[i32], at: i32, out: Array[i32]):
+        out[0] = source[at]
+
+    (name, _), v, out = gpu, sk.vector([1]), numbers(1)
+    for _ in range(2):  # the second takes the shortcut
+        add.over(1)(v, v, device="cpu")
+    with pytest.raises(sk.KernelFault):
+        pick.over(1)(v, 1, out, device=name)
+    add.over(1)(v, v, device="cpu")
+    pick.over(1)(v, 0, out, device=name)
+    assert out[0] == 8

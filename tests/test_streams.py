@@ -254,3 +254,28 @@ def test_streams_and_events_say_why_they_do_not_pickle():
     for thing in (s, s.record()):
         with pytest.raises(TypeError, match="wait for it here"):
             pickle.dumps(thing)
+
+
+@pytest.mark.parametrize("use", [lambda v: v.numpy().fill(2), lambda v: v.to("cpu")])
+def test_lending_or_moving_a_vector_waits_for_its_readers(held, use):
+    s, gate = held
+    copy.over(1)(source := sk.vector([1]), target := sk.zeros(1, i32), stream=s)
+    soon(gate)
+    use(source)
+    assert s.done and target[0] == 1
+
+
+def test_a_vector_is_made_of_what_queued_launches_leave(held):
+    s, gate = held
+    append.over(1)(a := np.zeros(1, np.int32), 5, stream=s)
+    soon(gate)
+    assert sk.vector(a)[0] == 5
+
+
+def test_inside_with_a_launch_on_a_vector_that_has_a_view_is_waited_for(held):
+    s, gate = held
+    view = (v := sk.zeros(1, i32)).numpy()
+    with s:
+        soon(gate)
+        append.over(1)(v, 6)
+        assert view[0] == 6
