@@ -133,7 +133,8 @@ class Array:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """Read-only, unless it is a copy."""
         if self._node is not None:
-            self._refuse("made a NumPy array", _CONVERSION)
+            remedy = "Use surak.array's functions on it, and sa.asarray(a)[i] to index by it."
+            self._refuse("made a NumPy array", remedy)
         if self._kind.weak:
             return np.array(self._value, dtype or self._holder())
         return np.array(data.on_host(self._value, self.shape), dtype, copy=copy)

@@ -87,7 +87,7 @@ def _through_loop(loop: Node, given: dict[int, Node], varying: Collection[Node])
         seeds = [(outputs[k], g) for k, g in zip(numbers, carried, strict=True) if k < states]
         seeds += [(outputs[k], _row(g, round_)) for k, g in given.items() if k >= states]
         found = gradients(seeds, [inputs[k] for k in numbers])
-        return [_next(*each, k >= states) for k, *each in zip(numbers, carried, found, strict=True)]
+        return list(map(_next, carried, found, [k >= states for k in numbers]))
 
     starts = [given.get(k) if k < states else None for k in numbers]
     start = [g or _zeros(loop.inputs[k], body) for k, g in zip(numbers, starts, strict=True)]

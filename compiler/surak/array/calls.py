@@ -40,7 +40,7 @@ class Transformed:
             cause = f"sa.{maker} takes a function, not {type(function).__name__}"
             raise misuse(cause, "Give the function itself, and call what comes back.")
         self.__name__ = self.__qualname__ = type(function).__name__
-        functools.update_wrapper(self, function, updated=())
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self._maker, self._function, self._settings = maker, function, settings
 
     def __repr__(self) -> str:

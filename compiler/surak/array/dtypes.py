@@ -36,7 +36,8 @@ def read(given: Any) -> DType:
     if dtype is None or dtype not in _ALL:
         cause = f"an array cannot hold {given if dtype is None else dtype}"
         raise misuse(cause, "Use bool, an integer of 8 to 64 bits, or a float of 16 to 64.")
-    return np.dtype(dtype.str)
+    native: DType = np.dtype(dtype.str)
+    return native
 
 
 def default(weak: DType) -> DType:

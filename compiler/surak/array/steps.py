@@ -9,7 +9,7 @@ from surak import Array, i32
 from surak.array import data
 from surak.array.buffers import Buffers
 from surak.array.data import Buffer
-from surak.array.graph import Node
+from surak.array.graph import DType, Node
 from surak.array.lowering.fusion import beneath
 from surak.array.lowering.source import MODULE, Source
 from surak.errors import Error, KernelFault, Mark, VerificationError
@@ -62,7 +62,7 @@ class Launch:
         marks.append((node.pos if node.site else calling_line(), "mapped here" * bool(marks)))
         if isinstance(error, KernelFault | VerificationError) and (fault := _fault(node, error)):
             return KernelFault(fault[0], marks, fault[1])
-        error.__init__(error.cause, marks, error.remedy)  # type: ignore[misc]
+        Error.__init__(error, error.cause, marks, error.remedy)  # a refusal keeps its facts
         return error
 
     def _origin(self, pos: Pos | None) -> Node | None:
@@ -117,7 +117,7 @@ class Loop:
             results = self.body.run_with([round_, *values], buffers)
             for item in stacks:
                 row = results[item.attrs[0]]
-                put = _put(item.dtype.type).over(len(row))
+                put = _put(item.dtype).over(len(row))
                 put(row, round_ * len(row), held[item], device=buffers.device)
             spent = {id(each): each for each in values[:states] if round_}
             for buffer in spent.values():
@@ -133,9 +133,11 @@ def _value(node: Node, held: Held, scalars: Scalars, buffers: Buffers) -> Any:
 
 
 @functools.cache
-def _put(element: Any) -> sk.Kernel:
+def _put(dtype: DType) -> sk.Kernel:
+    element: Any = dtype.type
+
     @sk.kernel
-    def put(row: Array[element], first: i32, stack: Array[element]) -> None:  # type: ignore[valid-type]
+    def put(row: Array[element], first: i32, stack: Array[element]) -> None:
         assert len(row) == sk.global_dim.x and 0 <= first <= len(stack) - len(row)
         stack[first + sk.global_idx.x] = row[sk.global_idx.x]
 

@@ -143,7 +143,8 @@ def at_once(work: Callable[[], R]) -> R:
         graph = trace.graph([trace.node_of(leaf) for leaf in leaves])
     values = list(trace.captured.values())
     results = running.run(graph, values, placement.device_for(values, trace.device))
-    return trees.unflatten(structure, map(Array._of, graph.outputs, results))  # type: ignore[no-any-return]
+    arrays: R = trees.unflatten(structure, map(Array._of, graph.outputs, results))
+    return arrays
 
 
 def operation(function: Callable[P, R]) -> Callable[P, R]:

@@ -14,7 +14,7 @@ class Element(NamedTuple):
     """Unless the variable `wanted` holds, the index may be anything, and the value is not used."""
 
     node: Node
-    index: Index
+    at: Index
     wanted: str | None = None
 
 
@@ -27,7 +27,7 @@ class Elements:
 
     def __init__(self, source: Source, stored: Container[Node], own: Collection[Node]) -> None:
         self._source, self._stored, self._own = source, stored, set(own)
-        self.indices = Indices(lambda text: source.assign(text, prefix="i"))
+        self.indices = Indices(lambda text: source.assign(text, prefix="j"))
         self.known: dict[Element, str] = {}
         self.accesses: list[Element] = []
 
@@ -140,7 +140,8 @@ class Elements:
         strides = strides_of([len(taken) for _, taken in axes])
         parts, tests = [], []
         for coordinate, (length, taken), stride in zip(coordinates, axes, strides, strict=True):
-            tests += self._within(coordinate, *sorted((taken[0], taken[-1])), length)
+            first, last = sorted((taken[0], taken[-1]))
+            tests += self._within(coordinate, first, last, length)
             offset = coordinate.plus(-taken.start).times(1 if taken.step > 0 else -1)
             count, rest = self.indices.divide(offset, abs(taken.step))
             tests += self._within(rest, 0, 0, abs(taken.step))

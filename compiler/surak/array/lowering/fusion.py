@@ -111,7 +111,7 @@ class _Fuser:
                 self._start_pass(node)
             elif not _is_given(node):
                 self._decide(node)
-        groups = sorted(self._groups[::-1], key=lambda group: (group.level, -group.stage))
+        groups = sorted(self._groups, key=lambda group: (group.level, -group.stage))
         return Fusion(self._with_epilogues(groups), self._reasons)
 
     def _start_pass(self, node: Node) -> None:

@@ -78,7 +78,7 @@ def _suits_lanes(whole: _Pass) -> bool:
     elements = _by_threads(whole, (whole.count,))[1]
 
     def side_by_side(variable: str) -> int:
-        near = (e for e in elements.accesses if abs(elements.indices.step(e.index, variable)) == 1)
+        near = (e for e in elements.accesses if abs(elements.indices.step(e.at, variable)) == 1)
         return sum(element.node.size for element in near if element.node not in whole.results)
 
     return side_by_side("r") >= side_by_side("x")

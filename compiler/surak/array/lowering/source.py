@@ -80,12 +80,9 @@ class Source:
         return [*((text, None) for text in head), *self.lines]
 
     def _preconditions(self) -> Iterator[str]:
-        extent: list[object] = [*self.extent, 1, 1][:3]
-        if self.is_for_any_length:
-            extent[0] = None
-        for axis, threads in zip("xyz", extent, strict=True):
-            if threads is not None:
-                yield f"sk.global_dim.{axis} == {threads}"
+        pairs = zip("xyz", (*self.extent, 1, 1), strict=False)
+        sizes = [f"sk.global_dim.{axis} == {threads}" for axis, threads in pairs]
+        yield " and ".join(sizes[self.is_for_any_length :])
         for node, name in self.buffers.items():
             is_whole = self.is_for_any_length and node.size == self.extent[0]
             yield f"len({name}) == {'sk.global_dim.x' if is_whole else node.size}"
