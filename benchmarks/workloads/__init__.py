@@ -6,6 +6,7 @@ that suits a CPU, whatever the kernel's threads do, and none uses fastmath unles
 
 from benchmarks.workloads import (
     arithmetic,
+    arrays,
     atomics,
     barriers,
     checks,
@@ -38,6 +39,7 @@ _GROUPS = (
     checks,
     latency,
     interpreter,
+    arrays,  # last, so that JAX is not loaded while the others run
 )
 
 WORKLOADS = [workload for group in _GROUPS for workload in group.WORKLOADS]
