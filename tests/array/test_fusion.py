@@ -158,6 +158,26 @@ def test_a_chain_of_ten_thousand_nodes():
     assert_array_equal(f(V, 10_000), plain_chain(V, 10_000))
 
 
+def test_the_kernels_of_an_unrolled_loop_share_code_whatever_its_constants():
+    def f(x, xp):
+        for k in range(120):
+            x = xp.exp(x / -(2 + k)) + 0.01 * (k + 0.5)
+        return x
+
+    sources = [kernel.source for kernel in sa.plan(lambda x: f(x, sa), V).kernels]
+    assert len(sources) > 4 and len(set(sources[1:-1])) == 1
+    assert_allclose(sa.jit(lambda x: f(x, sa), device="interp")(V), f(V, np), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(150, 3), (128, 40)])
+def test_a_transpose_goes_in_strips(shape):
+    m = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    f = sa.jit(lambda m: m.T + m[:, 0])
+    (kernel,) = sa.plan(f, m).kernels
+    assert "sk.global_idx.z" in kernel.source and kernel.verify().proved
+    assert_array_equal(f(m), m.T + m[:, 0])
+
+
 def test_more_arrays_than_a_kernel_has_parameters():
     xs = [V[:3] + k for k in range(breadth.count(140, campaign=1000))]
     f = sa.jit(lambda xs: (sum(xs), [x * 2 for x in xs], sa.stack(xs)), device="interp")

@@ -165,3 +165,44 @@ def test_a_helper_that_does_not_suit_is_refused(helper, args, match):
     with pytest.raises(sk.CompileError, match=match) as caught:
         sa.map(helper, *args)
     assert caught.value.file == __file__ and "<surak" not in str(caught.value)
+
+
+def walk(loop, x, by, rounds):
+    def body(i, state):
+        here, before, same = state
+        return here * 0.5 + before * (i / 8) + by, here, same
+
+    return loop(0, rounds, body, (x, x * 0, x))
+
+
+def in_python(lower, upper, body, state):
+    for i in range(lower, upper):
+        state = body(i, state)
+    return state
+
+
+@on(*EXECUTABLE, by_default=["interp", "cpu"])
+def test_an_elementwise_loop_is_one_kernel(device):
+    m, by = np.arange(24, dtype=np.float32).reshape(3, 8), np.arange(8, dtype=np.float32)
+    f = sa.jit(lambda m, by: walk(sa.fori_loop, m, by, 7))
+    assert [(k.kind, k.rounds) for k in sa.plan(f, m, by).kernels][-1] == ("loop", 1)
+    assert sa.plan(f, m, by).kernels[-1].verify().proved
+    assert_array_equal(f(m, by), walk(in_python, m, by, 7))
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_long_elementwise_loop_takes_several_launches(device):
+    def f(x):
+        return sa.fori_loop(0, 20_000, lambda i, s: s * 3 + i, x)
+
+    x = np.arange(5, dtype=np.int32)
+    assert [kernel.rounds for kernel in sa.plan(f, x).kernels] == [2]
+    assert_array_equal(sa.jit(f)(x), in_python(0, 20_000, lambda i, s: s * 3 + i, x))
+
+
+@pytest.mark.parametrize(
+    "step", [lambda s: s[::-1] * 2, lambda s: s + s[0], lambda s: sa.roll(s, 1)]
+)
+def test_a_state_that_reads_its_neighbours_waits_for_them(step):
+    expected = in_python(0, 3, lambda i, s: np.asarray(step(s)), X)
+    assert_array_equal(sa.fori_loop(0, 3, lambda i, s: step(s), X), expected)

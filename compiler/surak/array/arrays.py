@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from surak.array.functions.indexing import Places
     from surak.array.tracing import Trace
 
+_STANDARDS = "2022.12", "2023.12", "2024.12"
 _BRANCH = "Use sa.where, or list the argument in sa.jit's static_argnums."
 _CONVERSION = "Use surak.array's functions on it, or list the argument in sa.jit's static_argnums."
 
@@ -155,6 +156,8 @@ class Array:
         return self._as_vector().__dlpack_device__()
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version not in (None, *_STANDARDS):
+            raise ValueError(f"surak.array follows the Array API of {', '.join(_STANDARDS)}")
         return sa
 
     def _scalar(self, use: str, remedy: str, may_fix: bool = False) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from surak.array import build, derivatives, dtypes, loops
-from surak.array.graph import Graph, Node, ancestry, derived_from
+from surak.array.graph import Graph, Node, ancestry, derived_from, rebuilt
 from surak.array.tracing import node_of, traced
 
 Pairs = Iterable[tuple[Node, Node]]
@@ -83,7 +83,7 @@ def _through_loop(loop: Node, given: dict[int, Node], varying: Collection[Node])
         taken = [*(_row(stack, round_) for stack in kept), *loop.inputs[states:]]
         inputs = [build.identity("copy", x) if k in numbers else x for k, x in enumerate(taken)]
         given_for = dict(zip(body.inputs, [round_, *inputs], strict=True))
-        outputs = loops.rebuilt(body.nodes, given_for, body.outputs)
+        outputs = rebuilt(body.nodes, given_for, body.outputs)
         seeds = [(outputs[k], g) for k, g in zip(numbers, carried, strict=True) if k < states]
         seeds += [(outputs[k], _row(g, round_)) for k, g in given.items() if k >= states]
         found = gradients(seeds, [inputs[k] for k in numbers])

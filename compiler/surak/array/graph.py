@@ -64,7 +64,7 @@ computed, so its fault may not happen.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -140,6 +140,15 @@ def ancestry(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) 
             seen |= fresh
             waiting += fresh
     return sorted(seen, key=lambda node: node.number)
+
+
+def rebuilt(nodes: Sequence[Node], given: dict[Node, Node], outputs: Sequence[Node]) -> list[Node]:
+    """The outputs, made again with some nodes in the place of others."""
+    new = dict(given)
+    for node in nodes:
+        if node not in new:
+            new[node] = node.on(new[each] for each in node.inputs)
+    return [new[node] for node in outputs]
 
 
 @contextmanager

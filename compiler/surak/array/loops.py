@@ -6,7 +6,7 @@ from typing import Any
 from surak.array import build, dtypes, trees
 from surak.array.dtypes import misuse
 from surak.array.functions import axes
-from surak.array.graph import Graph, Node, ancestry
+from surak.array.graph import Graph, Node, ancestry, rebuilt
 from surak.array.tracing import node_of, operation, traced
 
 Step = Callable[[Node, list[Node]], Sequence[Node]]
@@ -31,15 +31,6 @@ def body_of(step: Step, state: Sequence[Node]) -> tuple[Graph, list[Node]]:
 
 def _like(node: Node) -> Node:
     return Node("input", (), node.shape, node.dtype, weak=node.weak)
-
-
-def rebuilt(nodes: Sequence[Node], given: dict[Node, Node], outputs: Sequence[Node]) -> list[Node]:
-    """The outputs, made again with some nodes in the place of others."""
-    new = dict(given)
-    for node in nodes:
-        if node not in new:
-            new[node] = node.on(new[each] for each in node.inputs)
-    return [new[node] for node in outputs]
 
 
 def results(body: Graph, count: int, state: Sequence[Node], fixed: Sequence[Node]) -> list[Node]:

@@ -56,7 +56,9 @@ TABLE: dict[str, Operation] = {
     "remainder": Operation(
         "{} % {}", "iuf", _either(operator.mod, np.remainder), 8, faults_on_integers=True
     ),
-    "pow": Operation("{} ** {}", "iuf", _either(_whole_power, np.pow), 80, faults_on_integers=True),
+    "pow": Operation(
+        "{} ** {}", "iuf", _either(_whole_power, np.float_power), 80, faults_on_integers=True
+    ),
     "negative": Operation("-{}", "iuf", operator.neg),
     "abs": Operation("abs({})", "iuf", abs),
     "sign": Operation("routines.sign({})", "iuf", lambda x: 1 if x > 0 else -1 if x < 0 else x, 3),
@@ -87,5 +89,5 @@ TABLE: dict[str, Operation] = {
     **dict(_maths(name, 50) for name in ("sinh", "cosh", "tanh", "erf", "erfc")),
     **dict(_maths(name, 50, home="routines") for name in ("asinh", "acosh", "atanh")),
     **dict([_maths("atan2", 60, 2), _maths("logaddexp", 60, 2, "routines")]),
-    **dict([_maths("nextafter", 10, 2, "routines")]),
+    "nextafter": Operation("routines.nextafter({}, {}, {dtype})", "iuf", np.nextafter, 10, "float"),
 }

@@ -1,7 +1,7 @@
 """`sa.plan`: the kernels and buffers that a call would use."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,7 +99,7 @@ class _Planner:
             self._add(node, "input", "an input")
         for node in (node for node in graph.outputs if not node.weak):
             self._add(beneath(node), "output", "an output", node.shape)
-        self.kernels = tuple(self._kernels(program, 1))
+        self.kernels = tuple(self._kernels(program, program.steps, 1))
         self.buffers = tuple(dict.fromkeys(self._of.values()))
 
     def _name(self, prefix: str) -> str:
@@ -113,8 +113,10 @@ class _Planner:
             self._of[node] = PlannedBuffer(name, shape, node.dtype, role, reason)
         return self._of[node]
 
-    def _kernels(self, program: Program, rounds: int) -> Iterator[PlannedKernel]:
-        for step in program.steps:
+    def _kernels(
+        self, program: Program, steps: Sequence[Step], rounds: int
+    ) -> Iterator[PlannedKernel]:
+        for step in steps:
             if isinstance(step, Loop):
                 yield from self._of_loop(step, rounds)
                 continue
@@ -122,7 +124,9 @@ class _Planner:
             writes = tuple(
                 map(self._add, step.writes, ["intermediate"] * len(step.writes), reasons)
             )
-            reads = tuple(self._of[node] for node in step.reads)
+            reads = tuple(
+                self._add(n, "intermediate", "a scalar for each round") for n in step.reads
+            )
             kind, operations, source = _described(step)
             yield PlannedKernel(
                 self._name("k"), kind, operations, reads, writes, rounds, source, step
@@ -130,7 +134,7 @@ class _Planner:
 
     def _of_loop(self, loop: Loop, rounds: int) -> Iterator[PlannedKernel]:
         """The body is shown reading the first state, and writing the last."""
-        body, (_, count, states) = loop.body.graph, loop.node.attrs
+        body, states = loop.body.graph, loop.node.attrs[2]
         for inner, outer in zip(body.inputs[1:], loop.node.inputs, strict=True):
             if beneath(outer) in self._of and not host.is_on_host(inner):
                 self._of[inner] = self._of[beneath(outer)]
@@ -143,7 +147,7 @@ class _Planner:
             )
         for node in body.outputs:
             self._add(beneath(node), "intermediate", "a loop's state")
-        yield from self._kernels(loop.body, rounds * count)
+        yield from self._kernels(loop.body, loop.steps, rounds * loop.times)
 
 
 def _described(step: Step) -> tuple[str, dict[str, int], str | None]:

@@ -8,9 +8,9 @@ from surak.array import build, data, host
 from surak.array.buffers import Buffers
 from surak.array.data import Value
 from surak.array.graph import Graph, Node
-from surak.array.lowering import fusion, kernels, reductions, rewriting
+from surak.array.lowering import fusion, kernels, reductions, rewriting, rounds
 from surak.array.lowering.fusion import Group, beneath
-from surak.array.steps import Held, Launch, Loop, Product, Step
+from surak.array.steps import Held, Launch, Loop, LoopInKernel, Product, Step
 from surak.errors import Error
 
 _REMEMBERED = 512
@@ -30,27 +30,34 @@ class Program:
     def __init__(self, original: Graph, fastmath: bool) -> None:
         self.original, self.fastmath = original, fastmath
         self.graph = graph = _with_own_outputs(rewriting.rewritten(original))
-        groups, self.reasons = fusion.fuse(graph)
+        self._groups, self.reasons = fusion.fuse(graph)
         self._items: dict[Node, list[Node]] = {}
         for item in (node for node in graph.nodes if node.op == "item"):
             self._items.setdefault(item.inputs[0], []).append(item)
-        self.steps = [step for group in groups for step in self._steps(group)]
-        self._on_host = [node for node in graph.nodes if host.is_on_host(node)]
+        self.steps = [step for group in self._groups for step in self._steps(group)]
+        self._constants, self._on_host = _host_work(graph)
         self._outputs = [node if node.weak else beneath(node) for node in graph.outputs]
         self._spent = self._last_uses()
-        reads = Counter(node for step in self.steps for node in step.reads)
-        reads.update(node for step in self.steps if isinstance(step, Loop) for node in step.reads)
-        self._reads = reads
+        loops = [step for step in self.steps if isinstance(step, Loop)]
+        self._reads = Counter(node for step in (*self.steps, *loops) for node in step.reads)
 
     def _steps(self, group: Group) -> Iterator[Step]:
         node = group.owners[0]
         if group.kind == "matmul":
             yield Product(node)
         elif group.kind == "loop":
-            yield Loop(node, Program(node.attrs[0], self.fastmath), self._items[node])
+            yield self._loop(node)
         else:
             for source in _WRITERS[group.kind](group, self.reasons):
                 yield Launch(source, self.fastmath)
+
+    def _loop(self, node: Node) -> Loop:
+        graph, count, states = node.attrs
+        body, items = Program(graph, self.fastmath), self._items[node]
+        if len(graph.outputs) == states:
+            if found := rounds.in_one_kernel(body.graph, body._groups, body.reasons, count):
+                return LoopInKernel(node, body, items, found)
+        return Loop(node, body, items)
 
     def _last_uses(self) -> list[list[Node]]:
         """For each step, the buffers that no later one needs."""
@@ -70,11 +77,15 @@ class Program:
             taken.append(value)
         return self.run_with(taken, buffers)
 
-    def run_with(self, values: Sequence[Any], buffers: Buffers) -> list[Any]:
-        held: Held = dict(zip(self.graph.inputs, values, strict=True))
-        scalars: dict[Node, Any] = dict(held)
+    def scalars(self, values: Sequence[Any]) -> dict[Node, Any]:
+        scalars = self._constants | dict(zip(self.graph.inputs, values, strict=True))
         if self._on_host:
             host.evaluate(self._on_host, scalars)
+        return scalars
+
+    def run_with(self, values: Sequence[Any], buffers: Buffers) -> list[Any]:
+        held: Held = dict(zip(self.graph.inputs, values, strict=True))
+        scalars = self.scalars(values)
         for step, spent in zip(self.steps, self._spent, strict=True):
             step.run(held, scalars, buffers)
             for node in spent:
@@ -85,6 +96,18 @@ class Program:
             scalars[node] if node.weak else held[node] if node.size else buffers.take(0, node.dtype)
             for node in self._outputs
         ]
+
+
+def _host_work(graph: Graph) -> tuple[dict[Node, Any], list[Node]]:
+    """The scalars that are the same in every run, and the nodes of the rest."""
+    constants: dict[Node, Any] = {}
+    rest = []
+    for node in filter(host.is_on_host, graph.nodes):
+        if node.op != "input" and all(each in constants for each in node.inputs):
+            host.evaluate([node], constants)
+        else:
+            rest.append(node)
+    return constants, rest
 
 
 def _with_own_outputs(graph: Graph) -> Graph:

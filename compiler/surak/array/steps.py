@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 import surak as sk
 from surak import Array, i32
 from surak.array import data
@@ -11,6 +13,7 @@ from surak.array.buffers import Buffers
 from surak.array.data import Buffer
 from surak.array.graph import DType, Node
 from surak.array.lowering.fusion import beneath
+from surak.array.lowering.rounds import Rounds
 from surak.array.lowering.source import MODULE, Source
 from surak.errors import Error, KernelFault, Mark, VerificationError
 from surak.lib.matrix.product import multiply
@@ -106,6 +109,8 @@ class Loop:
         self.node, self.body = node, body
         self.reads: Sequence[Node] = [beneath(x) for x in node.inputs if not x.weak and x.size]
         self.writes: Sequence[Node] = items
+        self.steps: Sequence[Step] = body.steps
+        self.times: int = node.attrs[1]  # that those steps run
 
     def run(self, held: Held, scalars: Scalars, buffers: Buffers) -> None:
         _, count, states = self.node.attrs
@@ -124,6 +129,35 @@ class Loop:
                 buffers.give_back(buffer)
             values[:states] = results[:states]
         held.update({item: values[item.attrs[0]] for item in self.writes if item not in stacks})
+
+
+class LoopInKernel(Loop):
+    def __init__(self, node: Node, body: "Program", items: Sequence[Node], rounds: Rounds) -> None:
+        super().__init__(node, body, items)
+        self._rounds = rounds
+        self.steps, self.times = (
+            [Launch(rounds.source, body.fastmath)],
+            -(-self.times // rounds.most),
+        )
+
+    def run(self, held: Held, scalars: Scalars, buffers: Buffers) -> None:
+        graph, (_, count, states) = self.body.graph, self.node.attrs
+        values = [_value(each, held, scalars, buffers) for each in self.node.inputs]
+        for first in range(0, count, self._rounds.most):
+            counters = range(first, min(first + self._rounds.most, count))
+            inner: Held = dict(zip(graph.inputs[1:], values, strict=True))
+            given = self.body.scalars([first, *values]) | {self._rounds.count: len(counters)}
+            self.steps[0].run(inner := inner | self._tables(counters, values), given, buffers)
+            values[:states] = [inner[beneath(node)] for node in graph.outputs]
+        held.update({item: values[item.attrs[0]] for item in self.writes})
+
+    def _tables(self, counters: range, values: list[Any]) -> Held:
+        tables = {node: np.zeros(t.size, t.dtype) for node, t in self._rounds.tables.items()}
+        for place, counter in enumerate(counters if tables else ()):
+            scalars = self.body.scalars([counter, *values])
+            for node, table in tables.items():
+                table[place] = scalars[node]
+        return {self._rounds.tables[node]: table for node, table in tables.items()}
 
 
 def _value(node: Node, held: Held, scalars: Scalars, buffers: Buffers) -> Any:

@@ -59,7 +59,9 @@ class Trace:
                 raise escaped(thing._node)
             return thing._node
         if isinstance(thing, list | tuple | range):
-            thing = data.from_lists(thing)
+            from surak.array.functions.creation import asarray
+
+            return self.node_of(asarray(thing))
         if seen := self._seen.get(id(thing)):
             return seen[1]
         if (found := read(thing)) is None:
@@ -102,7 +104,7 @@ class Trace:
 
 
 def _input(kind: Kind) -> Node:
-    return Node("input", (), build.sized(kind.shape), kind.dtype, weak=kind.weak)
+    return Node("input", (), build.sized(kind.shape), kind.dtype, (), kind.weak, site=None)
 
 
 def read(thing: Any) -> tuple[Value, Kind] | None:

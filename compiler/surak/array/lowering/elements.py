@@ -169,7 +169,7 @@ class Elements:
                 return f"routines.{routine}({operands[0]}, {node.attrs[0]})"
             case "map":
                 return f"{name}({self._source.helper(node.attrs[0])}({', '.join(operands)}))"
-        return TABLE[node.op].text.format(*operands)
+        return TABLE[node.op].text.format(*operands, dtype=name)
 
 
 def _may_fault(node: Node) -> bool:

@@ -20,10 +20,13 @@ def elementwise(group: Group, stored: Container[Node]) -> list[Source]:
 def _each(values: dict[Node, Node], size: int, stored: Container[Node]) -> Source:
     """A kernel that fills each buffer with its node's elements."""
 
-    def write(extent: tuple[int, ...]) -> Written:
+    def write(extent: tuple[int, ...], cut: tuple[int, ...] = ()) -> Written:
         source = Source("elementwise", extent)
         elements = Elements(source, stored, [node for node in values if values[node] is node])
-        index = threads.position(source, elements, extent)
+        if cut:
+            index = threads.position_in_strips(source, elements, *cut)
+        else:
+            index = threads.position(source, elements, extent)
         found = {target: elements.value(node, index) for target, node in values.items()}
         for target, value in found.items():
             elements.store(target, index, value)
@@ -32,7 +35,9 @@ def _each(values: dict[Node, Node], size: int, stored: Container[Node]) -> Sourc
         )
         return source, elements
 
-    return threads.in_rows(write, size, 3)[0]
+    written = threads.in_rows(write, size, 3)
+    strips = threads.strips(written)
+    return (write(strips, written[0].extent) if strips else written)[0]
 
 
 def _is_plain(elements: Elements, own: Index, size: int) -> bool:

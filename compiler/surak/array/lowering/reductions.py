@@ -23,6 +23,8 @@ LANES = 32
 _ENOUGH_THREADS = 1 << 16
 _SHORTEST_CHUNK = 64  # rounds of one thread
 _MOST_CHUNKS = 2048
+_WIDE = 1024  # results, from which a thread's rounds are on different pages
+_ROWS_FOLLOWED = 16  # as many pages as a processor can fetch ahead in
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def reduction(group: Group, stored: Container[Node]) -> list[Source]:
         for node, part in parts.items()
     }
     second = replace(whole, results=again, along=[])
-    is_few = by_lanes or whole.count * LANES <= _ENOUGH_THREADS
+    is_few = by_lanes or whole.count < _WIDE
     return [_written(first, by_lanes), _written(second, is_few and chunks >= 4 * LANES)]
 
 
@@ -88,8 +90,10 @@ def _chunks(count: int, length: int, lanes: int) -> int:
     rounds = -(-length // lanes)
     if rounds <= 4 * _SHORTEST_CHUNK:
         return 1
-    wanted = min(-(-_ENOUGH_THREADS // (count * lanes)), rounds // _SHORTEST_CHUNK, _MOST_CHUNKS)
-    each = min(-(-rounds // wanted), LONGEST_LOOP)
+    wanted = min(-(-_ENOUGH_THREADS // (count * lanes)), rounds // _SHORTEST_CHUNK)
+    if lanes == 1 and count >= _WIDE:
+        wanted = rounds // _ROWS_FOLLOWED
+    each = min(-(-rounds // min(wanted, _MOST_CHUNKS)), LONGEST_LOOP)
     return -(-rounds // each)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from surak.array import build
-from surak.array.graph import Graph, Node, ancestry, derived_from
+from surak.array.graph import Graph, Node, ancestry, derived_from, rebuilt
 from surak.array.host import Scalar
+from surak.array.lowering import fusion
 
 _IDENTITIES: dict[str, Scalar] = {"add": 0, "multiply": 1, "bitwise_and": -1, "bitwise_or": 0}
 
@@ -36,7 +37,20 @@ def rewritten(graph: Graph) -> Graph:
         if node.op == "loop":
             new[node] = shared(replace(node, attrs=(bodies[node], *node.attrs[1:])))
         shared(node)
-    return Graph(graph.inputs, tuple(new[node] for node in graph.outputs))
+    graph = Graph(graph.inputs, tuple(new[node] for node in graph.outputs))
+    is_long = sum(map(fusion.cost, graph.nodes)) > 2 * fusion.MOST_WORK
+    return _with_constants_passed(graph) if is_long else graph
+
+
+def _with_constants_passed(graph: Graph) -> Graph:
+    """A long graph is mostly an unrolled loop. As arguments, its floats let kernels share code."""
+    exponents = {node.inputs[1] for node in graph.nodes if node.op == "pow"}
+    passed = {
+        node: replace(node, op="cast", inputs=(build.weak(node.attrs[0]),), attrs=())
+        for node in graph.nodes
+        if node.op == "const" and node.dtype.kind == "f" and not node.weak and node not in exponents
+    }
+    return Graph(graph.inputs, tuple(rebuilt(graph.nodes, passed, graph.outputs)))
 
 
 def _key(node: Node) -> Hashable:

@@ -1,12 +1,15 @@
 """Laying a kernel's elements out over the axes of its launch."""
 
+import math
 from collections.abc import Callable, Sequence
 
+from surak.array.build import MOST_ELEMENTS
 from surak.array.lowering.elements import Elements
 from surak.array.lowering.indices import Index, strides_of, total
 from surak.array.lowering.source import Source
 
 SHORTEST_ROW = 8  # a shorter one would leave most lanes idle
+_STRIP = 32
 
 Written = tuple[Source, Elements]
 
@@ -20,6 +23,26 @@ def position(source: Source, elements: Elements, extent: Sequence[int]) -> Index
             source.line(f"{axis} = sk.global_idx.{axis}")
         parts.append(elements.indices.variable(axis, count).times(stride))
     return total(parts)
+
+
+def position_in_strips(source: Source, elements: Elements, row: int, rows: int) -> Index:
+    """For a launch over `strips`, whose threads go down each strip before they start the next."""
+    source.line(f"x = sk.global_idx.z * {_STRIP} + sk.global_idx.x")
+    source.line("y = sk.global_idx.y")
+    with source.under(f"if x >= {row}"):
+        source.line("return")
+    return elements.indices.variable("y", rows).times(row).plus(elements.indices.variable("x", row))
+
+
+def strips(written: Written) -> tuple[int, int, int] | None:
+    """A launch that suits a transpose. Along whole rows, each line that is fetched is used once."""
+    (source, elements), step = written, written[1].indices.step
+    if len(source.extent) != 2 or source.extent[0] < 4 * _STRIP:
+        return None
+    if not any(abs(step(e.at, "y")) == 1 < abs(step(e.at, "x")) for e in elements.accesses):
+        return None
+    extent = _STRIP, source.extent[1], -(-source.extent[0] // _STRIP)
+    return extent if math.prod(extent) <= MOST_ELEMENTS else None
 
 
 def in_rows(write: Callable[[tuple[int, ...]], Written], size: int, most_axes: int) -> Written:
