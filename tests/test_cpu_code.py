@@ -203,3 +203,35 @@ def test_a_lone_last_lane_stores_only_its_own_element(load, threads, value):
     k[1, threads](found, n, device="cpu")
     k[1, threads](expected, n, device="interp")
     np.testing.assert_array_equal(found, expected)
+
+
+def horner(load, type_, degree, ending="out[j] = y"):
+    steps = "".join(f"\ny = y * x + {1 / k}" for k in range(1, degree + 1))
+    params = f"a: Array[{type_}], places: Array[i32], out: Array[{type_}]"
+    body = f"j = places[i]\nx = a[j]\ny = x{steps}\n{ending}"
+    return kernel(load, params, body, 'verify="off"')
+
+
+@pytest.mark.parametrize(
+    ("type_", "degree", "width"), [("f32", 30, 128), ("f64", 30, 64), ("f32", 9, 32)]
+)
+def test_a_long_chain_of_floats_fills_several_registers(load, type_, degree, width):
+    code = horner(load, type_, degree)._annotated().kernel
+    wide = Machine(vector_bytes=64, registers=32)
+    assert plan.prepare(insert_guards(code), Variant.plain(code, None), wide)[1].width == width
+
+
+def test_a_chain_keeps_its_meaning_in_every_lane(load, monkeypatch):
+    """Whatever the processor, with more lanes than a word has bits."""
+    machine = jit.host().machine
+    size = machine.registers // 4 * machine.vector_bytes // 128
+    monkeypatch.setattr(plan.chains, "element_size", lambda body: size)
+    k = horner(load, "f32", 3, "if j % 3: out[j] = y")
+    a, places = (
+        np.linspace(-1, 1, 700, dtype=np.float32),
+        np.arange(700, dtype=np.int32)[::-1].copy(),
+    )
+    sk.check(k, 7, 100, a, places, np.zeros_like(a), device="cpu")
+    places[100] = 700
+    with pytest.raises(sk.KernelFault, match="100"):
+        k.over(700)(a, places, np.zeros_like(a), device="cpu")

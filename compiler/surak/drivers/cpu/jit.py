@@ -74,8 +74,23 @@ def optimised(text: str, level: int) -> Iterator[tuple[Any, Any]]:
         yield module, machine
 
 
-def object_code(text: str, level: int) -> bytes:
-    with optimised(text, level) as (module, machine):
+@contextmanager
+def interleaving(is_wanted: bool) -> Iterator[None]:
+    """Short of registers for a chain's constants, LLVM would finish one register's work at a time.
+
+    It has no such setting for one function. This one is the process's, so it is put back.
+    """
+    if is_wanted:
+        llvm.set_option("surak", "-misched-regpressure=false")
+    try:
+        yield
+    finally:
+        if is_wanted:
+            llvm.set_option("surak", "-misched-regpressure=true")
+
+
+def object_code(text: str, level: int, interleaves: bool = False) -> bytes:
+    with optimised(text, level) as (module, machine), interleaving(interleaves):
         code: bytes = machine.emit_object(module)
     return code
 

@@ -41,7 +41,7 @@ class Program:
         entry.add_entry(module, self._source)
         debug.dump(name, "vector code", module.text)
         with debug.stage(name, "LLVM"):
-            return jit.object_code(module.text(), _OPTIMISATION_LEVEL)
+            return jit.object_code(module.text(), _OPTIMISATION_LEVEL, self._source.is_chain)
 
     def shortcut(self, args: tuple[Any, ...], geometry: Geometry, checked: int = 0) -> bool:
         outcome = self._entry(args, geometry.packed, self._messages, checked)

@@ -51,6 +51,7 @@ class Lanes:
     def __init__(self, builder: Builder, width: int) -> None:
         self.b = builder
         self.width = width
+        self._word = f"i{max(width, 64)}"  # has a bit for each lane
 
     def vector_of(self, element: str) -> str:
         return f"<{self.width} x {element}>"
@@ -185,15 +186,19 @@ class Lanes:
         return 0 if mask.stride == 0 else self._lowest(self.wide_bits(mask))
 
     def wide_bits(self, mask: Value) -> str:
-        return self.b.let(f"zext i{self.width} {self.bits(mask)} to i64")
+        """In an i64, or in the `_word` of a wider vector."""
+        bits = self.bits(mask)
+        return self.b.let(f"zext i{self.width} {bits} to i64") if self.width < 64 else bits
 
     def _lowest(self, bits: str) -> str:
-        return self.b.call("i64", "llvm.cttz.i64", f"i64 {bits}", "i1 true")
+        word = self._word
+        lane = self.b.call(word, f"llvm.cttz.{word}", f"{word} {bits}", "i1 true")
+        return lane if word == "i64" else self.b.let(f"trunc {word} {lane} to i64")
 
     @contextmanager
     def each(self, mask: Value) -> Iterator[str]:
         """A loop over the running lanes, in order. There must be one."""
-        b = self.b
+        b, word = self.b, self._word
         if mask.stride == 0:
             with b.count(0, self.width, unroll=False) as lane:
                 yield lane
@@ -204,9 +209,9 @@ class Lanes:
         b.jump(head)
         b.block = head
         yield self._lowest(left)
-        b.do(f"{rest} = and i64 {left}, {b.let(f'sub i64 {left}, 1')}")
-        b.branch(b.let(f"icmp ne i64 {rest}, 0"), head, done)
-        head.lines.insert(0, f"{left} = phi i64 [{start}, {before}], [{rest}, {b.block}]")
+        b.do(f"{rest} = and {word} {left}, {b.let(f'sub {word} {left}, 1')}")
+        b.branch(b.let(f"icmp ne {word} {rest}, 0"), head, done)
+        head.lines.insert(0, f"{left} = phi {word} [{start}, {before}], [{rest}, {b.block}]")
         b.block = done
 
     def stored_type(self, type_: Type, stride: int | None) -> str:

@@ -44,6 +44,10 @@ class Source:
         """A guess at the operations in one unit."""
         return self._prepared[1].work
 
+    @property
+    def is_chain(self) -> bool:
+        return self._prepared[1].is_chain
+
     def module(self) -> Module:
         writer = _Writer(self, *self._prepared)
         with debug.stage(self.kernel.name, "vector code"):

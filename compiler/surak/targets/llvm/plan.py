@@ -12,6 +12,7 @@ from surak.ir.variant import Variant, array_params
 from surak.passes import pipeline
 from surak.passes.in_step import count_while_loops, keep_in_step
 from surak.passes.specialise import with_subgroup_size
+from surak.targets.llvm import chains
 
 TARGET = "llvm"
 SUBGROUP_SIZE = 32  # as on most GPUs, so that a kernel tried here behaves as it will there
@@ -36,6 +37,7 @@ class Plan:
     """`block` is None if threads run row by row. It `is_made_up` if the kernel names no block.
 
     Vectors lie along `axis`. They `span_rows` where a subgroup would not otherwise be one vector.
+    If the body `is_chain`, a vector fills several registers, whose work must stay interleaved.
     """
 
     block: ir.Dims | None
@@ -45,6 +47,7 @@ class Plan:
     width: int
     has_fast_form: bool
     work: int  # a guess at the operations in one unit of work
+    is_chain: bool
 
     @property
     def lanes(self) -> uniformity.Group:
@@ -71,6 +74,9 @@ def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.
     block = dims if accesses.block_level_use(body) else None
     axis = 0 if has_subgroups else _lane_axis(body, block, _by_columns(kernel, variant))
     width = SUBGROUP_SIZE if has_subgroups else _width(body, axis, machine)
+    chained = None if has_subgroups or block else chains.element_size(body)
+    if chained:
+        width = max(width, machine.registers // 4 * machine.vector_bytes // chained)
     span_rows = has_subgroups and dims[0] % width != 0 and dims[1:] != (1, 1)
     if block is not None and not has_subgroups:
         width = min(width, 1 << (block[axis] - 1).bit_length())
@@ -78,7 +84,8 @@ def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.
     threads = width if block is None else math.prod(block)
     work = min(max(sum(cost * often for cost, often in costs), 1) * threads, 1 << 30)
     has_fast_form = sum(cost for cost, _ in costs) <= _FAST_FORM_OPERATIONS
-    return kernel, Plan(block, is_made_up, axis, span_rows, width, has_fast_form, work)
+    is_chain = chained is not None
+    return kernel, Plan(block, is_made_up, axis, span_rows, width, has_fast_form, work, is_chain)
 
 
 def _weighted(body: ir.Body, weight: int) -> Iterator[tuple[ir.Stmt, int]]:
