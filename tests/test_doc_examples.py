@@ -8,6 +8,7 @@ import pytest
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGES = [
+    "arrays.md",
     "distributed.md",
     "library.md",
     "runtime.md",
