@@ -169,6 +169,19 @@ def test_the_kernels_of_an_unrolled_loop_share_code_whatever_its_constants():
     assert_allclose(sa.jit(lambda x: f(x, sa), device="interp")(V), f(V, np), rtol=1e-6)
 
 
+def test_kernels_that_differ_in_the_row_that_they_read_share_code():
+    def f(m, xp):
+        x = m[0]
+        for row in range(1, 20):
+            x = x / xp.max(x * (row + 0.5) + m[row, ::-1])
+        return x
+
+    kernels = sa.plan(lambda m: f(m, sa), M).kernels
+    assert len(kernels) >= 19 and len({kernel.source for kernel in kernels[4:-4]}) <= 4
+    assert kernels[10].verify().proved
+    assert_array_equal(sa.jit(lambda m: f(m, sa), device="interp")(M), f(M, np))
+
+
 @pytest.mark.parametrize("shape", [(150, 3), (128, 40)])
 def test_a_transpose_goes_in_strips(shape):
     m = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)

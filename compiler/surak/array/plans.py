@@ -61,7 +61,7 @@ class PlannedKernel:
             return None
         args: list[Any] = [np.zeros(node.size, node.dtype) for node in step.source.buffers]
         args += [node.dtype.type(1) for node in step.source.scalars]
-        return sk.verify(step.kernel, step.grid, step.source.block, *args)
+        return sk.verify(step.kernel, step.grid, step.source.block, *args, *step.offsets)
 
 
 @dataclass(frozen=True)

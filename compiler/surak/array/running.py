@@ -49,6 +49,7 @@ class Program:
             yield self._loop(node)
         else:
             for source in _WRITERS[group.kind](group, self.reasons):
+                source.passes_offsets = len(self._groups) > rewriting.MANY_KERNELS
                 yield Launch(source, self.fastmath)
 
     def _loop(self, node: Node) -> Loop:

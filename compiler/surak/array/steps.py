@@ -38,6 +38,7 @@ class Launch:
         self.source, self.kernel = source, source.kernel(fastmath)
         self.reads: Sequence[Node] = [node for node in source.buffers if node not in source.writes]
         self.writes: Sequence[Node] = source.writes
+        self.offsets = [offset.value for offset in source.passed]
         extent, block = source.extent, source.block
         self.grid = (extent[0] // block, *extent[1:]) if block else extent
         self._launch = self.kernel[self.grid, block] if block else self.kernel.over(extent)
@@ -49,7 +50,7 @@ class Launch:
         args: list[Any] = [held[node] for node in self.source.buffers]
         args += [scalars[node] for node in self.source.scalars]
         try:
-            self._launch(*args, device=buffers.device)
+            self._launch(*args, *self.offsets, device=buffers.device)
         except Error as error:
             raise self._at_users_line(error) from None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from surak.array import build, dtypes, host
 from surak.array.graph import Node
 from surak.array.lowering.indices import Index, Indices, strides_of, total
-from surak.array.lowering.source import Source, literal
+from surak.array.lowering.source import Offset, Source, literal
 from surak.array.operations import TABLE
 
 
@@ -103,7 +103,13 @@ class Elements:
         least, most = self.indices.bounds(index)
         if most < 0 or least >= node.size:  # never wanted, and a negative literal would wrap
             return literal(0, node.dtype)
-        text = f"{self._source.buffer(node)}[{self.indices.text(index)}]"
+        if wanted or not index.constant or least < 0 or most >= node.size:
+            place = self.indices.text(index)
+        else:
+            start = index.constant
+            place = self._source.offset(Offset(start, start - least, start + node.size - 1 - most))
+            place = f"{self.indices.text(index.plus(-start))} + {place}".removeprefix("0 + ")
+        text = f"{self._source.buffer(node)}[{place}]"
         return self._assign(_only_if(wanted, text, node), node)
 
     def _through(self, view: Node, index: Index) -> Index:

@@ -15,6 +15,7 @@ _PIECE = 1040  # of a long scan. Lanes are this far apart, and a power of two wo
 _MANY_LINES = 4096  # enough to fill a device, with a thread for each
 LONGEST_LOOP = 16384  # some drivers cap a thread's rounds
 _SHORT_SUM = 4
+MANY_KERNELS = 12
 
 
 def rewritten(graph: Graph) -> Graph:
@@ -38,7 +39,11 @@ def rewritten(graph: Graph) -> Graph:
             new[node] = shared(replace(node, attrs=(bodies[node], *node.attrs[1:])))
         shared(node)
     graph = Graph(graph.inputs, tuple(new[node] for node in graph.outputs))
-    is_long = sum(map(fusion.cost, graph.nodes)) > 2 * fusion.MOST_WORK
+    work, passes = (
+        sum(map(fusion.cost, graph.nodes)),
+        sum(n.op in fusion.PASSES for n in graph.nodes),
+    )
+    is_long = work > 2 * fusion.MOST_WORK or passes > MANY_KERNELS
     return _with_constants_passed(graph) if is_long else graph
 
 

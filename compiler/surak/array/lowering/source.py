@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import surak as sk
 from surak.array import dtypes, host, routines
@@ -15,6 +15,7 @@ from surak.array.host import Scalar
 from surak.runtime import written
 
 MODULE = "surak.array"
+_MOST_OFFSETS = 16
 _TYPES = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64")
 NAMES = {"sk": sk, "routines": routines, "inf": math.inf, "nan": math.nan, "Array": sk.Array}
 NAMES |= {name: getattr(sk, name) for name in _TYPES}
@@ -22,6 +23,14 @@ NAMES |= {name: getattr(sk, name) for name in _TYPES}
 
 def literal(value: Scalar, dtype: DType) -> str:
     return repr(bool(value)) if dtype.kind == "b" else f"{dtypes.name(dtype)}({value!r})"
+
+
+class Offset(NamedTuple):
+    """The constant in a load's position, with the range in which it would be in bounds."""
+
+    value: int
+    least: int
+    most: int
 
 
 @dataclass
@@ -37,6 +46,8 @@ class Source:
     helpers: dict[Any, str] = field(default_factory=dict)
     lines: list[tuple[str, Node | None]] = field(default_factory=list)
     computes: dict[Node, None] = field(default_factory=dict)
+    offsets: list[Offset] = field(default_factory=list)
+    passes_offsets: bool = False
     is_for_any_length: bool = False
     _depth: int = 1
     _numbers: Iterator[int] = field(default_factory=itertools.count)
@@ -67,6 +78,17 @@ class Source:
             self.writes.append(node)
         return self.buffer(node)
 
+    def offset(self, offset: Offset) -> str:
+        """As arguments, these let the kernels of an unrolled loop share their code."""
+        if len(self.offsets) == _MOST_OFFSETS:
+            return str(offset.value)
+        self.offsets.append(offset)
+        return f"{{{len(self.offsets) - 1}}}"
+
+    @property
+    def passed(self) -> list[Offset]:
+        return self.offsets if self.passes_offsets else []
+
     def helper(self, function: Any) -> str:
         return self.helpers.setdefault(function, f"helper{len(self.helpers)}")
 
@@ -75,9 +97,11 @@ class Source:
         """All its lines, each with the node that it is for."""
         params = [f"{n}: Array[{dtypes.name(node.dtype)}]" for node, n in self.buffers.items()]
         params += [f"{n}: {dtypes.name(node.dtype)}" for node, n in self.scalars.items()]
+        params += [f"o{k}: i32" for k in range(len(self.passed))]
+        offsets = [f"o{k}" if self.passed else o.value for k, o in enumerate(self.offsets)]
         head = [f"def {self.name}({', '.join(params)}) -> None:"]
         head += [f"    assert {condition}" for condition in self._preconditions()]
-        return [*((text, None) for text in head), *self.lines]
+        return [*((text, None) for text in head), *((t.format(*offsets), n) for t, n in self.lines)]
 
     def _preconditions(self) -> Iterator[str]:
         pairs = zip("xyz", (*self.extent, 1, 1), strict=False)
@@ -86,6 +110,9 @@ class Source:
         for node, name in self.buffers.items():
             is_whole = self.is_for_any_length and node.size == self.extent[0]
             yield f"len({name}) == {'sk.global_dim.x' if is_whole else node.size}"
+
+        for number, (_, least, most) in enumerate(self.passed):
+            yield f"{least} <= o{number} <= {most}"
 
     def kernel(self, fastmath: bool) -> sk.Kernel:
         return _kernel(tuple(text for text, _ in self.numbered), tuple(self.helpers), fastmath)
