@@ -87,7 +87,7 @@ def programs(steps=12, largest=100_000):
 
 
 def program(seed, steps=12, largest=100_000):
-    """`largest` limits the number of elements in any array."""
+    """`largest` is about the most elements that an array may have."""
     rng = random.Random(seed)
     arrays = {f"x{k}": x for k, x in enumerate(_arguments(rng, largest))}
     args = {**arrays, "t": rng.choice([0.5, -1.25, 0.1, 3.0]), "n": rng.randrange(6)}
@@ -199,7 +199,8 @@ class _Writer:
 
     def partner(self, a, dtype):
         """An array of that dtype that broadcasts with `a`."""
-        fit = [k for k in self.arrays if _broadcasts(a.shape, self.scope[k].shape, self.largest)]
+        room = max(self.largest, a.size)
+        fit = [k for k in self.arrays if _broadcasts(a.shape, self.scope[k].shape, room)]
         return self.typed(self.rng.choice(fit), dtype)
 
     def shaped(self, shape, dtype):
