@@ -235,3 +235,45 @@ def test_a_chain_keeps_its_meaning_in_every_lane(load, monkeypatch):
     places[100] = 700
     with pytest.raises(sk.KernelFault, match="100"):
         k.over(700)(a, places, np.zeros_like(a), device="cpu")
+
+
+MATRICES = "a: Array2[i32], b: Array2[i32], out: Array2[i32]"
+BANDS = {
+    "out[i, y] = a[y, i]": 16,
+    "s = 0\nfor k in range(3): s += a[y, k] * b[k, i]\nout[y, i] = s": 16,
+    "out[y, i] = a[y, i] + b[0, i] + b[y, 0]": 1,
+}
+
+
+@pytest.mark.parametrize("body", BANDS)
+def test_rows_that_share_memory_run_in_bands(load, body):
+    k = kernel(
+        load, MATRICES, f"y = sk.global_idx.y + 20 * sk.global_idx.z\n{body}", 'verify="off"'
+    )
+    assert prepared(k, None)[1].band == BANDS[body]
+    a = np.arange(70 * 70, dtype=np.int32).reshape(70, 70)
+    sk.check(k, (67, 19, 2), 1, a, a[::-1].copy(), np.zeros_like(a), device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("body", "prefetches"),
+    [("a[i] = b[i]", True), ("a[2 * i] = b[b[0]]", False), ("for k in range(n): a[i] += k", False)],
+)
+def test_a_stream_is_fetched_ahead(load, body, prefetches):
+    assert ("llvm.prefetch" in kernel(load, ARRAYS, body).emit("llvm")) == prefetches
+
+
+@pytest.mark.parametrize(
+    ("body", "locks"),
+    [
+        ("sk.atomic_exch(a, b[i], i)", False),
+        ("b[i] = sk.atomic_exch(a, b[i], i)", True),
+        ("sk.atomic_exch(a, b[i], i)\nsk.fence_device()", True),
+    ],
+)
+def test_an_exchange_that_reads_and_orders_nothing_is_a_store(load, body, locks):
+    k = kernel(load, ARRAYS, body, 'verify="off"')
+    assert ("atomicrmw xchg" in k.emit("llvm")) == locks
+    a, places = np.zeros(70, np.int32), np.arange(70, dtype=np.int32)[::-1].copy()
+    k.over(70)(a, places, 0, device="cpu")
+    assert a.tolist() == list(range(69, -1, -1))

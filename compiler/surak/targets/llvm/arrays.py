@@ -1,9 +1,12 @@
 """Finding the arguments, and room for the arrays and values that a kernel keeps."""
 
 import math
+from collections import Counter
+from dataclasses import replace
 
 from surak import limits
-from surak.ir import build
+from surak.analysis import accesses
+from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.types import I32, I64
 from surak.ir.variant import Layout, Variant, array_params
@@ -16,6 +19,7 @@ from surak.targets.llvm.memory import Storage
 
 _STACK_BYTES = 96 * 1024  # a launch may be made from a thread with a small stack
 _LINE = 64
+_FEW_ACCESSES = 9
 
 
 class Arguments:
@@ -58,11 +62,13 @@ class Arguments:
         """The function's parameters %array0, %array1... are the arrays' addresses."""
         small = self._kernel.index_type is I32
         pairs = zip(array_params(self._kernel), variant.layouts, strict=True)
+        body = self._kernel.body
+        streamed, fenced = _streamed(body), bool(walk.find(body, ir.Fence))
         for number, (array, layout) in enumerate(pairs):
             dense = layout == "contiguous"
             strides = self._strides(array, layout)
             storage = Storage(array.type, f"%array{number}", strides, small and dense, dense)
-            self._frame.storage[array] = storage
+            self._frame.storage[array] = replace(storage, streamed=array in streamed, fenced=fenced)
 
     def _strides(self, array: ir.Array, layout: Layout) -> tuple[int | str, ...]:
         b = self._frame.lanes.b
@@ -77,6 +83,13 @@ class Arguments:
                 in_bytes = self._word(self._layout.stride(array, axis))
                 strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.align.bit_length() - 1}"))
         return tuple(reversed(strides))
+
+
+def _streamed(body: ir.Body) -> set[ir.Array]:
+    """The arrays that a thread touches only a few times. A loop may be going another way."""
+    looped = {a.array for loop in walk.find(body, ir.Loop) for a in accesses.accesses(loop.body)}
+    counts = Counter(access.array for access in accesses.accesses(body))
+    return {array for array, count in counts.items() if count <= _FEW_ACCESSES} - looped
 
 
 class Scratch:

@@ -38,9 +38,16 @@ def _update(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -
     found = None if stmt.target is None else ByLane.zeros(lanes, place.type)
 
     def in_lane(lane: str) -> None:
-        old = _one(stmt.name, place, pointer_of(lane), [operand[lane] for operand in operands])
+        pointer, values = pointer_of(lane), [operand[lane] for operand in operands]
         if found is not None:
-            found[lane] = old
+            found[lane] = _one(stmt.name, place, pointer, values)
+        elif stmt.name == "exch" and not place.storage.fenced:  # which a store does with no lock
+            size = place.type.size
+            lanes.b.do(
+                f"store atomic {lanes.typed(values[0])}, ptr {pointer} monotonic, align {size}"
+            )
+        else:
+            _one(stmt.name, place, pointer, values)
 
     def in_some() -> str:
         with lanes.each(mask) as lane:

@@ -1,4 +1,4 @@
-"""Counting into a private copy later, many vectors at a time.
+"""Counting into a private copy a few vectors late.
 
 An offset that has only just left a vector register is known late, and the processor holds up each
 later update in case it is to the same element. Offsets that were stored long ago hold up nothing.
@@ -10,18 +10,23 @@ from surak.ir import nodes as ir
 from surak.ir.types import I32
 from surak.targets.llvm.lanes import Lanes, Value, constant, scalar_type
 
-CAPACITY = 1024  # a multiple of every width
+VECTORS = 4  # that wait at any time
 _BATCH = 8
 
 
 class Backlog:
-    """Offsets into `copy`, to each of which `step` is still to be added. `room` holds them."""
+    """A ring of offsets into `copy`, to each of which `step` is still to be added.
 
-    def __init__(self, lanes: Lanes, copy: str, step: ir.Const, room: str) -> None:
+    `room` holds the ring. At first each offset is `spare`, an element past those that count.
+    """
+
+    def __init__(self, lanes: Lanes, copy: str, step: ir.Const, room: str, spare: int) -> None:
         self._lanes, self._b = lanes, lanes.b
         self._copy, self._step, self._room = copy, step, room
-        self._length = self._b.slot("i64", 8)
-        self._b.do(f"store i64 0, ptr {self._length}")
+        self._oldest = self._b.slot("i64", 8)
+        self._b.do(f"store i64 0, ptr {self._oldest}")
+        for first in range(0, VECTORS * lanes.width, lanes.width):
+            lanes.write(lanes.vector(constant(spare, I32)), self._b.element("i32", room, first))
 
     def add(self, pointer: str, offsets: Value) -> str:
         """One for each lane, counted from a pointer into the copy."""
@@ -33,31 +38,32 @@ class Backlog:
         if offsets.type is not I32:
             rest = b.let(f"trunc {lanes.typed(offsets)} to {lanes.vector_of('i32')}")
         whole = Value(I32, b.let(f"add {lanes.typed(first)}, {rest}"), None)
-        length = b.let(f"load i64, ptr {self._length}")
-        lanes.write(whole, b.element("i32", self._room, length))
-        length = b.let(f"add i64 {length}, {lanes.width}")
-        b.do(f"store i64 {length}, ptr {self._length}")
-        return b.choose(b.let(f"icmp eq i64 {length}, {CAPACITY}"), "void", self._drain, str)
+        oldest = b.let(f"load i64, ptr {self._oldest}")
+        place = b.element("i32", self._room, oldest)
+        self._drain(place, lanes.width)
+        lanes.write(whole, place)
+        following = b.let(f"add i64 {oldest}, {lanes.width}")
+        following = b.let(f"urem i64 {following}, {VECTORS * lanes.width}")
+        b.do(f"store i64 {following}, ptr {self._oldest}")
+        return ""
 
     def clear(self) -> None:
-        """Bring the copy up to date."""
-        b = self._b
-        length = b.let(f"load i64, ptr {self._length}")
-        b.choose(b.let(f"icmp ne i64 {length}, 0"), "void", self._drain, str)
+        """Bring the copy up to date, once and for all."""
+        self._drain(self._room, VECTORS * self._lanes.width)
 
-    def _drain(self) -> str:
+    def _drain(self, offsets: str, length: int) -> None:
         lanes, b, type_ = self._lanes, self._b, self._step.type
         element, step = scalar_type(type_), constant(self._step.value, type_).text
+        # Intel's processors add a register to memory in fewer steps than they increment it.
+        step = b.let(f'call {element} asm "", "=r,0"({element} {step})')
 
         def count(number: str) -> None:
-            offset = lanes.read(I32, 0, b.element("i32", self._room, number)).text
+            offset = lanes.read(I32, 0, b.element("i32", offsets, number)).text
             pointer = b.element(element, self._copy, b.let(f"zext i32 {offset} to i64"))
             old = lanes.typed(lanes.read(type_, 0, pointer))
             lanes.write(Value(type_, b.let(f"add {old}, {step}"), 0), pointer)
 
-        in_batches(lanes, b.let(f"load i64, ptr {self._length}"), count)
-        b.do(f"store i64 0, ptr {self._length}")
-        return ""
+        in_batches(lanes, length, count)
 
 
 def in_batches(lanes: Lanes, stop: str | int, code: Callable[[str], None]) -> str:

@@ -12,6 +12,8 @@ from surak.targets.llvm.builder import Builder
 from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, scalar_type
 
 _REGISTER_BYTES = 32
+_LINE = 64
+_AHEAD = 1024  # bytes
 _SHUFFLED_STRIDE = 4  # up to here, loading the gaps too is quicker than a gather
 
 
@@ -33,6 +35,8 @@ class Storage:
     lane_stride: int = 0
     tally: tuple[str, str] | None = None  # whether atomics go to a private copy, and where it is
     backlog: Backlog | None = None  # for that copy, if every atomic adds the same
+    streamed: bool = False  # each vector of threads moves on to the next elements
+    fenced: bool = True  # the kernel has a fence, which may order through an atomic on it
 
     def of_field(self, b: Builder, field: Field | None) -> "Storage":
         """One scalar of each aggregate element, as if it were an array of its own."""
@@ -164,6 +168,7 @@ def load(place: Place, mask: Value) -> Value:
     if place.is_uniform:
         return lanes.read(place.type, 0, place.pointer)
     stored = lanes.stored_type(place.type, None)
+    _fetch_ahead(place, mask)
 
     def run(pointer: str) -> str:
         return lanes.b.let(f"load {stored}, ptr {pointer}, align {place.type.size}")
@@ -186,6 +191,15 @@ def load(place: Place, mask: Value) -> Value:
             lambda: _load_by_lane(place, mask),
         )
     return lanes.from_memory(place.type, text, None)
+
+
+def _fetch_ahead(place: Place, mask: Value) -> None:
+    """The processor's own guesses stop at the end of each page. A prefetch never faults."""
+    if place.storage.streamed and mask is FULL and place.is_regular and place.step == 1:
+        b = place.lanes.b
+        for offset in range(0, place.lanes.width * place.type.size, _LINE):
+            ahead = b.let(f"getelementptr i8, ptr {place.pointer}, i64 {_AHEAD + offset}")
+            b.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 3", "i32 1")
 
 
 def _aligned(place: Place, pointer: str) -> str:
@@ -241,6 +255,7 @@ def store(place: Place, value: Value, mask: Value) -> None:
         lanes.write(lanes.reshape(value, 0, mask), place.pointer)
         return
     vector = lanes.vector(value)
+    _fetch_ahead(place, mask)
 
     def run(pointer: str) -> str:
         lanes.write(vector, pointer)

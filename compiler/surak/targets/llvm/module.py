@@ -105,7 +105,8 @@ class _Writer:
         params = ["ptr noalias %words", "i64 %begin", "i64 %end", "ptr noalias %record"]
         for number, array in enumerate(array_params(kernel)):
             params.append(f"ptr {'noalias ' * (array not in updated)}%array{number}")
-        head = f"internal i1 @surak.work({', '.join(params)}) nounwind noinline {_WHOLE_VECTORS}"
+        registers = _REGISTERS.format(self._plan.register_bits)
+        head = f"internal i1 @surak.work({', '.join(params)}) nounwind noinline {registers}"
         frame = self._frame("surak.work", head, self._plan.width)
         b, arguments = frame.lanes.b, Arguments(frame, kernel, self._variant.block)
         frame.record = "%record"
@@ -148,7 +149,7 @@ class _Writer:
         frame.lanes.b.finish()
 
 
-_WHOLE_VECTORS = '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
+_REGISTERS = '"min-legal-vector-width"="{0}" "prefer-vector-width"="{0}"'
 
 
 def native_definition(function: ir.Function, name: str) -> str | None:

@@ -1,24 +1,24 @@
 """The choices that shape a kernel's vector code: the lanes' axis, their number, and the work."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from surak.analysis import accesses, uniformity
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.ops import THREAD_IDS
-from surak.ir.variant import Variant, array_params
+from surak.ir.variant import Variant
 from surak.passes import pipeline
 from surak.passes.in_step import count_while_loops, keep_in_step
 from surak.passes.specialise import with_subgroup_size
 from surak.targets.llvm import chains
+from surak.targets.llvm.patterns import Patterns, weighted
 
 TARGET = "llvm"
 SUBGROUP_SIZE = 32  # as on most GPUs, so that a kernel tried here behaves as it will there
 
 _MANY_ACCESSES = 24  # from here on there is latency enough to overlap, and code is slow to compile
-_ASSUMED_TRIPS = 256
+_BAND = 16
+_LIGHT_OPERATIONS = 64
 _MADE_UP_BLOCK = (2048, 1, 1)  # at most: a short launch is cut finer, to keep every worker busy
 _FAST_FORM_OPERATIONS = 3000  # beyond this, a second form of the code costs too long to compile
 
@@ -48,6 +48,8 @@ class Plan:
     has_fast_form: bool
     work: int  # a guess at the operations in one unit of work
     is_chain: bool
+    band: int  # rows that a vector goes down before the next starts, with no block
+    register_bits: int
 
     @property
     def lanes(self) -> uniformity.Group:
@@ -70,74 +72,50 @@ def prepare(guarded: ir.Kernel, variant: Variant, machine: Machine) -> tuple[ir.
         replace(kernel, body=keep_in_step(count_while_loops(kernel.body), dims)),
         machine.converts_f16,
     )
-    body = kernel.body
+    return kernel, _plan(kernel, variant, dims, is_made_up, has_subgroups, machine)
+
+
+def _plan(
+    kernel: ir.Kernel,
+    variant: Variant,
+    dims: ir.Dims,
+    is_made_up: bool,
+    has_subgroups: bool,
+    machine: Machine,
+) -> Plan:
+    body, patterns = kernel.body, Patterns(kernel, variant)
     block = dims if accesses.block_level_use(body) else None
-    axis = 0 if has_subgroups else _lane_axis(body, block, _by_columns(kernel, variant))
-    width = SUBGROUP_SIZE if has_subgroups else _width(body, axis, machine)
+    axis = 0 if has_subgroups else patterns.lane_axis(block)
+    width = SUBGROUP_SIZE if has_subgroups else _width(body, patterns.facts(axis), machine)
     chained = None if has_subgroups or block else chains.element_size(body)
     if chained:
         width = max(width, machine.registers // 4 * machine.vector_bytes // chained)
-    span_rows = has_subgroups and dims[0] % width != 0 and dims[1:] != (1, 1)
     if block is not None and not has_subgroups:
         width = min(width, 1 << (block[axis] - 1).bit_length())
-    costs = [(1 + walk.size(*walk.operands(stmt)), often) for stmt, often in _weighted(body, 1)]
-    threads = width if block is None else math.prod(block)
-    work = min(max(sum(cost * often for cost, often in costs), 1) * threads, 1 << 30)
-    has_fast_form = sum(cost for cost, _ in costs) <= _FAST_FORM_OPERATIONS
-    is_chain = chained is not None
-    return kernel, Plan(block, is_made_up, axis, span_rows, width, has_fast_form, work, is_chain)
+    band = _BAND if block is None and patterns.shares_down_rows(axis) else 1
+    costs = [(1 + walk.size(*walk.operands(stmt)), often) for stmt, often in weighted(body)]
+    size = sum(cost for cost, _ in costs)
+    threads = width * band if block is None else math.prod(block)
+    # Work by lane gains nothing from the widest registers, for which some processors slow down.
+    is_narrow = size <= _LIGHT_OPERATIONS and patterns.goes_by_lane(axis)
+    return Plan(
+        block,
+        is_made_up,
+        axis,
+        span_rows=has_subgroups and dims[0] % width != 0 and dims[1:] != (1, 1),
+        width=width,
+        has_fast_form=size <= _FAST_FORM_OPERATIONS,
+        work=min(max(sum(cost * often for cost, often in costs), 1) * threads, 1 << 30),
+        is_chain=chained is not None,
+        band=band,
+        register_bits=256 if is_narrow else 512,
+    )
 
 
-def _weighted(body: ir.Body, weight: int) -> Iterator[tuple[ir.Stmt, int]]:
-    """Each statement, with a guess at how often it runs."""
-    for stmt in body:
-        yield stmt, weight
-        for inner in walk.bodies(stmt):
-            yield from _weighted(
-                inner, weight * (_ASSUMED_TRIPS if isinstance(stmt, ir.Loop) else 1)
-            )
-
-
-def _by_columns(kernel: ir.Kernel, variant: Variant) -> set[ir.Array]:
-    pairs = zip(array_params(kernel), variant.layouts, strict=True)
-    return {array for array, layout in pairs if layout == "columns"}
-
-
-def _lane_axis(body: ir.Body, block: ir.Dims | None, by_columns: set[ir.Array]) -> int:
-    """The axis along which neighbouring threads touch neighbouring memory most."""
-    ids = (expr for expr in walk.expressions(body) if isinstance(expr, ir.Id))
-    used = sorted({id_.axis for id_ in ids if id_.kind in THREAD_IDS})
-    used = [axis for axis in used if block is None or block[axis] > 1]
-    if len(used) < 2:
-        return used[0] if used else 0
-
-    def cost(axis: int) -> float:
-        indices = uniformity.analyse(body, uniformity.lane_group(axis)).indices
-        total = sum(
-            weight
-            * (
-                1
-                if _is_consecutive(indices[stmt][: stmt.array.rank], stmt.array in by_columns)
-                else 8
-            )
-            for stmt, weight in _weighted(body, 1)
-            if isinstance(stmt, ir.Access) and stmt in indices
-        )
-        return (total + 1) / (1 if block is None else min(block[axis], 8))
-
-    return min(used, key=cost)
-
-
-def _is_consecutive(index: list[uniformity.Shape], by_columns: bool) -> bool:
-    nearest, *others = index if by_columns else index[::-1]
-    return nearest in (-1, 0, 1) and all(shape == 0 for shape in others)
-
-
-def _width(body: ir.Body, axis: int, machine: Machine) -> int:
+def _width(body: ir.Body, facts: uniformity.Uniformity, machine: Machine) -> int:
     """32 lanes hide latency best, while a loop's vectors fit the registers. Otherwise 16."""
     if len(accesses.accesses(body)) > _MANY_ACCESSES:
         return 16
-    facts = uniformity.analyse(body, uniformity.lane_group(axis))
     room = machine.vector_bytes * machine.registers * 3 // 4
     for loop in walk.find(body, ir.Loop):
         shapes = facts.entry.get(loop.label, {})

@@ -1,4 +1,4 @@
-"""Running a kernel that names no block. A unit of work is one vector of one row of the launch."""
+"""Running a kernel that names no block. A unit of work is one vector of a row, or of a band."""
 
 from surak.analysis import uniformity
 from surak.ir import nodes as ir
@@ -15,7 +15,7 @@ from surak.targets.llvm.vectors import first_lanes
 
 def units(b: Builder, arguments: Arguments, plan: Plan) -> str:
     _, second, third = (arguments.extent[axis] for axis in plan.axes)
-    rows = b.let(f"mul i64 {second}, {third}")
+    rows = b.let(f"mul i64 {b.divided_up(second, plan.band)}, {third}")
     return b.let(f"mul i64 {rows}, {b.divided_up(arguments.extent[plan.axis], plan.width)}")
 
 
@@ -28,6 +28,7 @@ def run(
         frame.storage[declaration.array] = scratch.array(declaration.array)
     facts = uniformity.analyse(kernel.body, plan.lanes)
     height = arguments.extent[plan.axes[1]]
+    bands = b.divided_up(height, plan.band)
     vectors = b.divided_up(arguments.extent[plan.axis], plan.width)
     first_row = b.let(f"udiv i64 %begin, {vectors}")
     last_row = b.let(f"udiv i64 {b.let('sub i64 %end, 1')}, {vectors}")
@@ -37,8 +38,16 @@ def run(
         stop = b.call(
             "i64", "llvm.smin.i64", f"i64 {b.let(f'sub i64 %end, {before}')}", f"i64 {vectors}"
         )
-        outer = [b.let(f"{opcode} i64 {row}, {height}") for opcode in ("urem", "udiv")]
-        _run_row(frame, arguments, kernel, plan, facts, (start, stop), outer)
+        band, layer = (b.let(f"{opcode} i64 {row}, {bands}") for opcode in ("urem", "udiv"))
+        if plan.band == 1:
+            _run_row(frame, arguments, kernel, plan, facts, (start, stop), [band, layer])
+            return
+        top = b.let(f"mul i64 {band}, {plan.band}")
+        below = b.let(f"add i64 {top}, {plan.band}")
+        bottom = b.call("i64", "llvm.umin.i64", f"i64 {below}", f"i64 {height}")
+        with b.count(start, stop, unroll=False) as x, b.count(top, bottom, unroll=False) as y:
+            span = x, b.let(f"add i64 {x}, 1")
+            _run_row(frame, arguments, kernel, plan, facts, span, [y, layer])
 
 
 def _run_row(

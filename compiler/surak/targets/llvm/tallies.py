@@ -11,7 +11,7 @@ from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.types import I32, I64
 from surak.targets.llvm.arrays import Scratch
-from surak.targets.llvm.backlog import CAPACITY, Backlog
+from surak.targets.llvm.backlog import VECTORS, Backlog
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import scalar_type
 from surak.targets.llvm.plan import Plan
@@ -40,14 +40,15 @@ class Tallies:
                     f"icmp ule i64 {b.let(f'mul i64 {length}, {_WORK_FOR_EACH_ELEMENT}')}, {work}"
                 ),
             )
-            copy = scratch.take(_BYTES)
+            copy = scratch.take(_BYTES + array.type.size)
             size = b.let(
                 f"select i1 {is_used}, i64 {b.let(f'mul i64 {length}, {array.type.size}')}, i64 0"
             )
             b.call("void", "llvm.memset.p0.i64", f"ptr {copy}", "i8 0", f"i64 {size}", "i1 false")
             backlog = None
             if (step := _only_step(kernel.body, array)) is not None:
-                backlog = Backlog(frame.lanes, copy, step, scratch.take(CAPACITY * I32.size))
+                room = scratch.take(VECTORS * plan.width * I32.size)
+                backlog = Backlog(frame.lanes, copy, step, room, _BYTES // array.type.size)
             storage = frame.storage[array]
             frame.storage[array] = replace(storage, tally=(is_used, copy), backlog=backlog)
             self._lengths[array] = length
