@@ -4,8 +4,10 @@ Exit 0: no row failed; 1: a row failed, or a verdict is wrong; 2: bad usage.
 """
 
 import argparse
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,27 +19,34 @@ from benchmarks.gpu import code as gpu_code
 from benchmarks.gpu import command as gpu_command
 from benchmarks.gpu.twins import TWINS
 from benchmarks.model import Run, Workload
+from benchmarks.suite import command as suite_command
 from benchmarks.verdicts import report as verdicts_report
 from benchmarks.verdicts import survey
 from benchmarks.workloads import WORKLOADS, streaming
 
+ROUNDS = 9
+
 
 def main() -> int:
     parser = make_parser()
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
+    if options.suite:
+        with usage_errors(parser):
+            check_options(options)
+            run_suite = suite_command.prepare(options)
+        return run_suite()
+
     is_gpu = options.gpu_code or options.gpu_time
-    try:
+    with usage_errors(parser):
         known = survey.NAMES if options.verdicts else [workload.name for workload in WORKLOADS]
         chosen = select(options.names, list(TWINS) if is_gpu else known)
         check_options(options)
+        options.rounds = options.rounds or ROUNDS
+        options.device = options.devices[0] if options.devices else None
         if not is_gpu:
             use_device(options.device)
         elif not options.list:
             compare_with_twins = gpu_command.prepare(options)
-    except ValueError as error:
-        parser.error(str(error))
-    except sk.Error as error:
-        parser.error(f"{error.cause}. {error.remedy}")
     if options.list:
         print("\n".join(chosen))
         return 0
@@ -58,6 +67,16 @@ def main() -> int:
     return 1 if run.errors else 0
 
 
+@contextlib.contextmanager
+def usage_errors(parser: argparse.ArgumentParser) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        parser.error(str(error))
+    except sk.Error as error:
+        parser.error(f"{error.cause}. {error.remedy}")
+
+
 def judge_prover(run: Run, names: list[str], options: argparse.Namespace) -> int:
     found, description = survey.measure(names, run.rounds), machine.describe(run)
     print(verdicts_report.as_text(found, description, options.markdown))
@@ -71,6 +90,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a row's name, or else a part of several names")
     mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--suite", action="store_true", help="time 22 workloads against every peer at once")
     mode("--verdicts", action="store_true", help="judge the prover on kernels of known truth")
     mode("--gpu-code", action="store_true", help="compare our GPU code's size; needs no GPU")
     mode("--gpu-time", action="store_true", help="compare its speed, on the GPU of --device")
@@ -79,10 +99,17 @@ def make_parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="print the rows' names and stop")
     add("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
     add("--markdown", action="store_true", help="print the tables as Markdown")
-    add("--rounds", type=int, default=9, metavar="N", help="timed runs of each contender (9)")
-    add("--device", metavar="D", help="Surak's device, for all but the interpreter's rows (cpu)")
+    add("--rounds", type=int, metavar="N", help="timed runs of each contender (9; --suite 7)")
+    add(
+        "--device",
+        dest="devices",
+        action="append",
+        metavar="D",
+        help="Surak's device, for all but the interpreter's rows (cpu); --suite takes several",
+    )
     add("--small", action="store_true", help="tiny sizes, which only show that the rows work")
     add("--only", choices=["surak"], help="run no peers")
+    suite_command.add_options(parser)
     return parser
 
 
@@ -97,14 +124,20 @@ def select(names: list[str], known: list[str]) -> list[str]:
 
 
 def check_options(options: argparse.Namespace) -> None:
-    if options.rounds < 1:
+    if options.rounds is not None and options.rounds < 1:
         raise ValueError("--rounds must be at least 1")
     if options.verdicts and (options.small or options.only):
         raise ValueError("--verdicts has one size and no peers, so it takes no --small or --only")
     if (options.sm or options.listings) and not options.gpu_code:
         raise ValueError("--sm and --listings are only for --gpu-code")
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        raise ValueError(f"cannot write {options.json}")
+    if not options.suite:
+        if given := [name for name in suite_command.OPTIONS if getattr(options, name)]:
+            raise ValueError(f"--{given[0].replace('_', '-')} is only for --suite")
+        if len(options.devices or ()) > 1:
+            raise ValueError("only --suite takes more than one --device")
+    for path in (options.json, options.html, options.chart):
+        if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+            raise ValueError(f"cannot write {path}")
 
 
 def use_device(device: str | None) -> None:

@@ -1,5 +1,6 @@
 """A problem with its answer, and the ways to run a contender on it."""
 
+import copy
 import os
 import pickle
 import subprocess
@@ -31,17 +32,31 @@ class Problem:
         self.args = tuple(args)
         self.outputs = self.args[-len(expected) :]
         self._first_outputs = [output.copy() for output in self.outputs]
-        self._expected = expected
-        self._tolerance = tolerance
+        self.expected = expected
+        self._relative = self._absolute = tolerance
+        self._strays = 0.0
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Problem":
+        """The same problem, with each array replaced by an equal one elsewhere in memory."""
+        moved = copy.copy(self)
+        moved.args = tuple(move(arg) if isinstance(arg, np.ndarray) else arg for arg in self.args)
+        moved.outputs = moved.args[-len(self.outputs) :]
+        return moved
+
+    def allowing(self, error: float = 0.0, strays: float = 0.0) -> "Problem":
+        """The same, allowing an absolute error, and a share of elements to be anything at all."""
+        allowing = copy.copy(self)
+        allowing._absolute, allowing._strays = max(error, self._absolute), strays
+        return allowing
 
     def reset(self) -> None:
         for output, first in zip(self.outputs, self._first_outputs, strict=True):
             output[...] = first
 
     def check(self, outputs: Sequence[np.ndarray]) -> None:
-        for number, (got, expected) in enumerate(zip(outputs, self._expected, strict=True)):
+        for number, (got, expected) in enumerate(zip(outputs, self.expected, strict=True)):
             wrong = ~self._agree(got, expected)
-            if wrong.any():
+            if np.count_nonzero(wrong) > self._strays * wrong.size:
                 at = tuple(np.argwhere(wrong)[0].tolist())
                 raise Failure(
                     f"output {number} is wrong in {wrong.sum()} of {wrong.size} places: "
@@ -49,8 +64,8 @@ class Problem:
                 )
 
     def _agree(self, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        if self._tolerance:
-            return np.isclose(got, expected, rtol=self._tolerance, atol=self._tolerance)
+        if self._absolute:
+            return np.isclose(got, expected, rtol=self._relative, atol=self._absolute)
         return got == expected
 
 

@@ -12,19 +12,23 @@ from benchmarks.model import Run
 
 
 def describe(run: Run) -> dict[str, object]:
-    facts: dict[str, object] = {
+    facts = host()
+    for row in run.rows:
+        if row.peer:
+            facts |= row.workload.peer.facts()
+    return facts
+
+
+def host() -> dict[str, object]:
+    return {
         "cpu": _cpu_model(),
-        "cores": _usable_cores(),
+        "cores": usable_cores(),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
         "surak": sk.__version__,
         "numpy": metadata.version("numpy"),
         "llvmlite": metadata.version("llvmlite"),
     }
-    for row in run.rows:
-        if row.peer:
-            facts |= row.workload.peer.facts()
-    return facts
 
 
 def _cpu_model() -> str:
@@ -38,5 +42,7 @@ def _cpu_model() -> str:
     return platform.processor() or platform.machine()
 
 
-def _usable_cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -86,7 +86,7 @@ def _cells(run: Run, row: Row) -> Iterator[str]:
     workload = row.workload
     yield from (workload.name, row.size, _figure(row.surak, workload.unit))
     if row.ratio is not None:
-        yield from (workload.peer.name, _figure(row.peer, workload.unit), f"{_digits(row.ratio)}x")
+        yield from (workload.peer.name, _figure(row.peer, workload.unit), f"{digits(row.ratio)}x")
     if verdict := run.verdict(row):
         yield from (f"{workload.target:.3g}x", verdict)
 
@@ -94,12 +94,12 @@ def _cells(run: Run, row: Row) -> Iterator[str]:
 def _figure(samples: list[float], unit: str) -> str:
     best, middle = min(samples), median(samples)
     if unit == "thread":
-        return f"{_digits(1 / best)} ({_digits(1 / middle)}) threads/s"
+        return f"{digits(1 / best)} ({digits(1 / middle)}) threads/s"
     scale, name = (1e6, "µs") if unit == "launch" else (1e3, "ms")
-    return f"{_digits(best * scale)} ({_digits(middle * scale)}) {name}"
+    return f"{digits(best * scale)} ({digits(middle * scale)}) {name}"
 
 
-def _digits(value: float) -> str:
+def digits(value: float) -> str:
     """Three significant digits, never with an exponent."""
     places = 2 - math.floor(math.log10(value))
     return f"{round(value, places):,.{max(places, 0)}f}"
