@@ -1,14 +1,16 @@
 """The native entry of a program, which reads Python's own objects so that a launch costs little.
 
-    @surak.entry(arguments: tuple, extent: bytes, context, checked: int) -> 0 | 1 | bytes
+    @surak.entry(arguments: tuple, extent: bytes, printer, checked: int) -> 0 | 1 | 2 | bytes
 
-It gives 1 after a launch, or the fault's record. Unless the runtime has `checked` the arguments, it
-first tests that they are plainly right for this variant, and gives 0 if they are not: the runtime
-then looks at them closely, and raises the error or picks another variant.
+It gives 1 after a launch, or the fault's record, or raises what a signal's handler or the printer
+raised. Unless the runtime has `checked` the arguments, it first tests that they are plainly right
+for this variant, and gives 0 if they are not: the runtime then looks at them closely, and raises
+the error or picks another variant. It gives 2, and runs nothing, if it takes the watchful code.
 """
 
 import ctypes
 import itertools
+import sys
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from surak.targets.llvm.builder import Builder, Module
 PROTOTYPE = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.py_object, ctypes.c_char_p, ctypes.py_object, ctypes.c_int
 )
+NOT_BRIEF = 2
 
 # Byte offsets in CPython's and NumPy's objects, which both keep stable as part of their ABI.
 HEADER = object.__basicsize__
@@ -36,7 +39,10 @@ _C_API = """
     PyBytes_FromStringAndSize PyEval_RestoreThread PyEval_SaveThread PyLong_AsLongLongAndOverflow
     PyLong_FromLongLong PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_allocate_lock
     PyThread_release_lock PyThread_start_new_thread PyTuple_GetItem PyTuple_Size
+    PyErr_CheckSignals PyObject_CallFunction PyThread_get_thread_ident Py_DecRef
 """
+CLOCK = "PyTime_MonotonicRaw" if sys.version_info >= (3, 13) else "_PyTime_GetMonotonicClock"
+_PRINTER, _THREAD_STATE, _IS_STOPPED, _DUE = range(4)  # the words of %Launch in callbacks.ll
 
 
 def symbols() -> dict[str, int]:
@@ -45,7 +51,7 @@ def symbols() -> dict[str, int]:
     for type_ in types.SCALARS:
         objects |= {f"dtype.{type_}": type_.dtype, f"scalar.{type_}": type_.dtype.type}
     addresses = {name: id(thing) for name, thing in objects.items()}
-    for name in _C_API.split():
+    for name in (*_C_API.split(), CLOCK):
         addresses[name] = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
     return {f"surak.py.{name}": address for name, address in addresses.items()}
 
@@ -56,7 +62,7 @@ def add_entry(module: Module, source: Source) -> None:
 
 class _Entry:
     def __init__(self, module: Module, source: Source) -> None:
-        params = "ptr %arguments, ptr %extent, ptr %context, i32 %checked"
+        params = "ptr %arguments, ptr %extent, ptr %printer, i32 %checked"
         # Optimising this would save nanoseconds a launch, and cost milliseconds a compilation.
         head = f"ptr @surak.entry({params}) nounwind noinline optnone"
         self._b = b = Builder(module, "surak.entry", head)
@@ -77,7 +83,6 @@ class _Entry:
             threads = self._field("i64", "%extent", 8 * axis)
             self._need(b.let(f"icmp sgt i64 {threads}, 0"))
             self._put(abi.EXTENT + axis, f"i64 {threads}")
-        self._put(abi.CONTEXT, "ptr %context")
         for number, param in enumerate(params):
             thing = self._api("ptr", "PyTuple_GetItem", "ptr %arguments", f"i64 {number}")
             if isinstance(param, ir.Array):
@@ -86,7 +91,11 @@ class _Entry:
                 self._put(self._layout.offsets[param], self._scalar(param.type, thing))
         self._need(self._arrays_are_apart())
         self._need(b.call("i1", "surak.admits", f"ptr {self._words}"))
+        too_long = b.new_block("long")
+        b.go_on_if(b.call("i1", "surak.is_brief", f"ptr {self._words}"), too_long)
         self._launch()
+        b.block = too_long
+        self._give(self._api("ptr", "PyLong_FromLongLong", f"i64 {NOT_BRIEF}"))
         b.block = self._declined
         self._give(self._api("ptr", "PyLong_FromLongLong", "i64 0"))
         b.finish()
@@ -199,6 +208,14 @@ class _Entry:
         self._need(b.let(f"fcmp olt double {magnitude}, 3.0e38"))
         return b.let(f"bitcast float {b.let(f'fptrunc double {number} to float')} to i32")
 
+    def _context(self, state: str) -> str:
+        b, context = self._b, self._b.slot("[4 x i64]", 8)
+        first = {_PRINTER: "ptr %printer", _THREAD_STATE: f"ptr {state}"}
+        for word, value in (first | {_IS_STOPPED: "i64 0", _DUE: "i64 0"}).items():
+            b.do(f"store {value}, ptr {b.element('i64', context, word)}")
+        self._put(abi.CONTEXT, f"ptr {context}")
+        return context
+
     def _launch(self) -> None:
         b, source, words = self._b, self._source, f"ptr {self._words}"
         record = f"ptr {b.slot(f'[{source.record_words} x i64]', 8)}"
@@ -210,14 +227,19 @@ class _Entry:
             else b.let(f"icmp sgt {units}, {max(1, _WORTH_SHARING // source.work)}")
         )
         state = self._api("ptr", "PyEval_SaveThread")
+        context, fuel = self._context(state), b.slot("i64", 8)
+        b.do(f"store i64 {abi.FUEL}, ptr {fuel}")
         shared = "ptr @surak.task", words, units, record, f"i64 {source.record_words}"
         failed = b.choose(
             is_large,
             "i1",
             lambda: b.call("i1", "surak.pool.run", *shared),
-            lambda: b.call("i1", "surak.task", words, "i64 0", units, record),
+            lambda: b.call("i1", "surak.task", words, "i64 0", units, record, f"ptr {fuel}"),
         )
         self._api("void", "PyEval_RestoreThread", f"ptr {state}")
+        raised = b.new_block("raised")
+        raised.terminator = "ret ptr null"
+        b.go_on_if(b.let(f"icmp eq i64 {self._field('i64', context, 8 * _IS_STOPPED)}, 0"), raised)
         size = f"i64 {8 * source.record_words}"
         self._give(
             b.choose(

@@ -1,10 +1,9 @@
 """Compiling LLVM IR for this machine, and loading the result."""
 
 import functools
-import sys
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from surak.targets.llvm import Machine
+from surak.targets.llvm.module import PROBES
 
 # The loader reserves a library's memory in advance, but overlooks the table of addresses that calls
 # out of it need. With something writable in the library, the rest of that page holds the table.
@@ -26,6 +26,28 @@ class Host:
     machine: Machine
     llvmlite: str = llvmlite.__version__
 
+    @classmethod
+    def of(cls, triple: str, name: str, features: str) -> "Host":
+        """Every AArch64 has NEON and converts f16, whether or not LLVM can list its features."""
+        has = features.split(",")
+        if _architecture(triple) == "aarch64":
+            return cls(triple, name, features, Machine(16, 32, True))
+        vector_bytes = 64 if "+avx512f" in has else 32 if "+avx" in has else 16
+        machine = Machine(vector_bytes, 32 if vector_bytes == 64 else 16, "+f16c" in has)
+        return cls(triple, name, features, machine)
+
+    @property
+    def architecture(self) -> str:
+        return _architecture(self.triple)
+
+    @property
+    def is_windows(self) -> bool:
+        return "-windows" in self.triple
+
+
+def _architecture(triple: str) -> str:
+    return "aarch64" if triple.startswith("arm64") else triple.partition("-")[0]
+
 
 @functools.cache
 def host() -> Host:
@@ -35,22 +57,14 @@ def host() -> Host:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot tell on some systems, and the processor's name must do
         features = ""
-    has = features.split(",")
-    vector_bytes = 64 if "+avx512f" in has else 32 if "+avx" in has else 16
-    registers = 32 if "+avx512f" in has or "+neon" in has else 16
-    return Host(
-        llvm.get_process_triple(),
-        llvm.get_host_cpu_name(),
-        features,
-        Machine(vector_bytes, registers, "+f16c" in has or "+fp-armv8" in has),
-    )
+    return Host.of(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def _target_machine(level: int) -> Any:
     here = host()
     # Position-independent code reaches its constants directly, where the JIT's default goes
     # through a 64-bit address each time.
-    model = {"reloc": "pic", "codemodel": "small"} if sys.platform == "linux" else {"jit": True}
+    model = {"reloc": "pic", "codemodel": "small"} if "-linux" in here.triple else {"jit": True}
     target = llvm.Target.from_triple(here.triple)
     return target.create_target_machine(here.name, here.features, level, **model)
 
@@ -58,6 +72,8 @@ def _target_machine(level: int) -> Any:
 @contextmanager
 def optimised(text: str, level: int) -> Iterator[tuple[Any, Any]]:
     """The parsed and optimised module, and the target machine that it is for."""
+    if host().is_windows:  # it always probes, and LLVM would take this for a function's name
+        text = text.replace(PROBES, "")
     with (
         _target_machine(level) as machine,
         llvm.create_context() as context,
@@ -118,8 +134,9 @@ class Library:
     """Loaded object code, which stays in memory for as long as this object does."""
 
     def __init__(self, code: bytes) -> None:
-        while _unused:
-            _unused.pop().close()
+        with suppress(IndexError):
+            while True:
+                _unused.pop().close()
         empty = llvm.parse_assembly("")
         self._engine = llvm.create_mcjit_compiler(empty, _target_machine(0), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))

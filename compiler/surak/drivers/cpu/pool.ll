@@ -38,15 +38,17 @@ define void @surak.pool.reset(i64 %workers) {
   ret void
 }
 
-; Run every unit; true if one faulted. While another launch has the pool, this one runs alone.
+; Run every unit; true if that was cut short. While another launch has the pool, this one runs alone.
 define i1 @surak.pool.run(ptr %task, ptr %words, i64 %units, ptr %record, i64 %record_words) {
 entry:
   %job = alloca %Job, align 64
+  %fuel = alloca i64
+  store i64 $FUEL, ptr %fuel
   %was_taken = atomicrmw xchg ptr @taken, i64 1 acquire
   %is_free = icmp eq i64 %was_taken, 0
   br i1 %is_free, label %share, label %alone
 alone:
-  %failed_alone = call i1 %task(ptr %words, i64 0, i64 %units, ptr %record)
+  %failed_alone = call i1 %task(ptr %words, i64 0, i64 %units, ptr %record, ptr %fuel)
   ret i1 %failed_alone
 share:
   call void @start_workers()
@@ -68,8 +70,16 @@ share:
   call void @wake_workers(i64 %workers)
   call void @work(ptr %job)
   store atomic ptr null, ptr @job seq_cst, align 8
-  call void @await_workers()
-  store atomic i64 0, ptr @taken release, align 8
+  %context.p = getelementptr i64, ptr %words, i64 $CONTEXT
+  %context = load ptr, ptr %context.p
+  call void @await_workers(ptr %context)
+  %still_taken = atomicrmw xchg ptr @taken, i64 0 release
+  %was_reset = icmp eq i64 %still_taken, 0
+  br i1 %was_reset, label %forked, label %finished
+forked: ; by a signal's handler, and this is the child, which lacks what the workers had claimed
+  store i64 $FORKED, ptr %record
+  ret i1 true
+finished:
   %first_failed.p = getelementptr %Job, ptr %job, i32 0, i32 7
   %first_failed = load i64, ptr %first_failed.p
   %failed = icmp ne i64 %first_failed, %units
@@ -153,7 +163,8 @@ done:
   ret void
 }
 
-define internal void @await_workers() {
+; Workers that are told to stop do so at their own next poll, so this waits for them in any case.
+define internal void @await_workers(ptr %context) {
 entry:
   br label %look
 look:
@@ -171,6 +182,7 @@ spin:
 sleep:
   %nap = load ptr, ptr @nap
   %timed_out = call i32 @surak.py.PyThread_acquire_lock_timed(ptr %nap, i64 50, i32 0)
+  %stops = call i1 @surak.poll(ptr %context)
   br label %look
 done:
   ret void
@@ -235,6 +247,8 @@ entry:
   %units = load i64, ptr %units.p
   %grain = load i64, ptr %grain.p
   %record_words = load i64, ptr %record_words.p
+  %fuel = alloca i64
+  store i64 $FUEL, ptr %fuel
   %mine = alloca i64, i64 %record_words
   br label %claim
 claim:
@@ -244,7 +258,7 @@ claim:
 run:
   %beyond = add i64 %begin, %grain
   %end = call i64 @llvm.smin.i64(i64 %beyond, i64 %units)
-  %failed = call i1 %task(ptr %words, i64 %begin, i64 %end, ptr %mine)
+  %failed = call i1 %task(ptr %words, i64 %begin, i64 %end, ptr %mine, ptr %fuel)
   br i1 %failed, label %stop, label %claim
 stop:
   store atomic i64 %units, ptr %next.p monotonic, align 8

@@ -8,31 +8,37 @@ from typing import Any
 
 import numpy as np
 
-from surak import debug
+from surak import debug, forking, limits
 from surak.analysis import accesses
 from surak.drivers.base import Cached
 from surak.drivers.cpu import entry, jit, pool
-from surak.errors import CompileError, Error, Refusal
+from surak.errors import CompileError, Error, LaunchError, Refusal
 from surak.ir import messages
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.variant import Variant
+from surak.position import DEFERRED
 from surak.targets.llvm import Source, abi
 from surak.targets.llvm.module import native_definition
 
 _OPTIMISATION_LEVEL = 2
+_STREAM_PATIENCE = 1.0  # seconds
 
 
 class Program:
-    def __init__(self, kernel: ir.Kernel, variant: Variant, cached: Cached) -> None:
+    def __init__(
+        self, kernel: ir.Kernel, variant: Variant, cached: Cached, is_watchful: bool = False
+    ) -> None:
         _prepare(cached)
-        self._source = Source(kernel, variant, jit.host().machine)
+        self._source = Source(kernel, variant, jit.host().machine, is_watchful)
+        self._load_watchful = functools.partial(Program, kernel, variant, cached, True)
         description = f"{jit.host()} {entry.HEADER}\n{self._source.description()}"
         code = cached(description, self._build)
         with debug.stage(kernel.name, "loading"):
             self._library = jit.Library(code)
         self._entry = entry.PROTOTYPE(self._library.address("surak.entry"))
         self._messages = self._source.messages
+        self._printer = functools.partial(_print, self._messages)
 
     def _build(self) -> bytes:
         name, module = self._source.kernel.name, self._source.module()
@@ -44,10 +50,23 @@ class Program:
             return jit.object_code(module.text(), _OPTIMISATION_LEVEL, self._source.is_chain)
 
     def shortcut(self, args: tuple[Any, ...], geometry: Geometry, checked: int = 0) -> bool:
-        outcome = self._entry(args, geometry.packed, self._messages, checked)
+        outcome = self._entry(args, geometry.packed, self._printer, checked)
         if type(outcome) is bytes:
             raise self._fault(outcome, geometry)
+        if outcome == entry.NOT_BRIEF:
+            return self._watchful.shortcut(args, geometry, checked)
         return bool(outcome)
+
+    @forking.lazy
+    def _watchful(self) -> "Program":
+        """A stream may have to do without the lock, whose holder may be waiting for that stream."""
+        is_held = forking.COMPILING.acquire(timeout=_STREAM_PATIENCE if DEFERRED.get() else -1)
+        try:
+            with limits.room_to_recurse():
+                return self._load_watchful()
+        finally:
+            if is_held:
+                forking.COMPILING.release()
 
     def run(self, geometry: Geometry, args: Sequence[Any]) -> None:
         self.shortcut(tuple(args), geometry, checked=1)
@@ -65,6 +84,9 @@ class Program:
                 kind="device",
                 source="an allocation that failed",
             )
+        if number == pool.FORKED:
+            cause = f"the process forked while it ran {kernel.name}, and this child has only a part"
+            return LaunchError(cause, kernel.pos, "In the child, launch it again.")
         message = self._messages[number]
         values = _unpack(message, record[8 * abi.RECORD_HEAD :])
         thread = messages.thread_name(global_idx, geometry.extent, geometry.block)
@@ -91,13 +113,10 @@ def _print(table: list[ir.Message], number: int, words: int) -> None:
     sys.stdout.write(messages.render(message, values))
 
 
-_PRINT = ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_int64, ctypes.c_void_p)(_print)
-
-
 @functools.cache
 def _prepare(cached: Cached) -> None:
     """Load what every program links against, once."""
     jit.host()
-    jit.provide({**entry.symbols(), "surak.print": ctypes.cast(_PRINT, ctypes.c_void_p).value or 0})
+    jit.provide(entry.symbols())
     with debug.stage("cpu", "loading the pool"):
         pool.load(cached)

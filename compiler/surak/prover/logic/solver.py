@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from surak.prover.logic import lemmas, smt, tables
+from surak.prover.logic import interruptible, lemmas, smt, tables
 from surak.prover.logic.evident import is_evidently_false
 from surak.prover.logic.rewriting import Rewrite, evaluate, substitution, subterms
 from surak.prover.logic.terms import FALSE, TRUE, Term, all_of, constant, equal
@@ -202,10 +203,19 @@ class Solver:
             return UNDECIDED
         import z3
 
+        def cancel() -> None:
+            with suppress(z3.Z3Exception):  # the query's own complaint at being cancelled
+                if self._context:
+                    self._context.interrupt()
+
+        return interruptible.call(lambda: self._query(script, steps, weight), cancel)
+
+    def _query(self, script: smt.Script, steps: int, weight: int) -> Answer:
+        import z3
+
         context = self._context = self._context or z3.Context()
         is_linear = isinstance(script, smt.Linear)
         solver = z3.SimpleSolver(context) if is_linear else z3.SolverFor("QF_UFBV", context)
-        # Left to itself Z3 would swallow a Ctrl-C, and answer that it does not know.
         solver.set("rlimit", steps, "ctrl_c", False)
         if is_linear:  # cuts make huge numbers, on which a step takes many times as long
             solver.set("arith.enable_hnf", False, "arith.branch_cut_ratio", 8)

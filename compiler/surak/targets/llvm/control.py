@@ -341,6 +341,8 @@ class Emitter:
         self._loops += 1
         self._body(loop.body)
         self._loops -= 1
+        if self._is_reached and loop.label in self._frame.tolls:
+            self._frame.spend(self._frame.tolls[loop.label])
         incoming = [(entering, before)]
         if self._is_reached:
             incoming.append((self._reshaped(carried), b.block))
