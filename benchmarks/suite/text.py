@@ -135,13 +135,18 @@ def _times(ratio: float | None) -> str:
     return "-" if ratio is None else f"{digits(ratio)}x"
 
 
+def _absences(rows: list[Result]) -> Iterator[str]:
+    left_out = defaultdict(list)
+    for name, absent in {row.name: row.absent for row in rows}.items():
+        for reason in dict.fromkeys(absent.values()):
+            who = ", ".join(name_of(each) for each, why in absent.items() if why == reason)
+            left_out[who, reason].append(name)
+    for (who, reason), names in left_out.items():
+        yield f"Left out of {', '.join(names)}: {who}, as {reason}."
+
+
 def notes(results: Results) -> Iterator[str]:
-    left_out: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for row in results.rows:
-        for contender, reason in row.absent.items():
-            left_out[name_of(contender), reason][row.name] = None
-    for (name, reason), rows in left_out.items():
-        yield f"{name} is not in {', '.join(rows)}: {reason}."
+    yield from _absences(results.rows)
     if any(row.entries and not row.limit for row in results.rows):
         yield "Pinning does something only on cuda, cuda-c and hip."
     if any(row.name == "scatter" and row.best(surak_on("cpu")) for row in results.rows):

@@ -8,7 +8,7 @@ import numpy as np
 
 import surak as sk
 from benchmarks.contenders import Problem
-from benchmarks.suite.entries.stage import Form, HostStage, NothingToTime, Run
+from benchmarks.suite.entries.stage import NOTHING_MOVES, Form, HostStage, NothingToTime, Run
 from benchmarks.workloads import (
     arithmetic,
     atomics,
@@ -198,7 +198,7 @@ def _round_trip(pinned: bool, stage: Stage) -> Run:
 
     raise_first.over(1)(vector, device=stage.device)
     if not all(vector.transfers):
-        raise NothingToTime("it works in the host's memory, so nothing moves")
+        raise NothingToTime(NOTHING_MOVES)
     return run
 
 

@@ -17,7 +17,8 @@ LANES = 64  # running sums in a part, which let a compiler use vectors without r
 DIGITS = 256  # of a radix sort
 SORTED_IN_CACHE = 2**13  # keys that a bitonic sort takes through all their near steps at once
 
-NO_TRANSFER = {"pinned-transfer": "it works in the host's memory here, so nothing moves"}
+NOTHING_MOVES = "the work is done in the host's memory, so nothing moves"
+NO_TRANSFER = {"pinned-transfer": NOTHING_MOVES}
 
 
 class NothingToTime(Exception):
