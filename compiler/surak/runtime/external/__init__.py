@@ -3,9 +3,8 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from surak.drivers.gpu.external import Source
 from surak.errors import CompileError, LaunchError, Refusal, VerificationError
 from surak.frontend import Options
 from surak.ir.geometry import Geometry
@@ -19,12 +18,14 @@ from surak.prover.outcome import PROPERTIES
 from surak.prover.report import VerifyReport
 from surak.runtime import arguments, pending
 from surak.runtime.compiled import compiling
-from surak.runtime.external import files, languages
 from surak.runtime.external.stub import Stub
 from surak.runtime.kernel import Kernel, Size
 from surak.runtime.pending import Job
 from surak.runtime.running import Loaded
 from surak.runtime.streams import Stream
+
+if TYPE_CHECKING:  # `import surak` loads nothing of a GPU's, here or below
+    from surak.drivers.gpu.external import Source
 
 _OPTIONS = Options(I64, trap=True)  # a precondition that overflowed would protect nothing
 
@@ -33,7 +34,7 @@ class External(Kernel):
     """Whatever asks it for IR is refused, so that nothing takes its stub for its code."""
 
     def __init__(
-        self, declared: Kernel, source: Source, entry: str, writes: tuple[str, ...] | None
+        self, declared: Kernel, source: "Source", entry: str, writes: tuple[str, ...] | None
     ) -> None:
         """`declared` is the stub as a plain kernel, which is how it is pickled."""
         super().__init__(declared._definition, _OPTIONS, "off", False)
@@ -90,6 +91,8 @@ class External(Kernel):
     def _launch(
         self, geometry: Geometry, args: Sequence[Any], requested: object, stream: Stream | None
     ) -> Job | None:
+        from surak.runtime.external import languages
+
         stub, taken, values = self._bound(geometry, args)
         device = languages.device_for(self._source, taken, stream.device if stream else requested)
         loaded = self._programs.get((stub, device)) or self._load(stub, device)
@@ -102,7 +105,7 @@ class External(Kernel):
         return None
 
     def _load(self, stub: Stub, device: str) -> Loaded:
-        from surak.runtime.external import program  # `import surak` loads no target
+        from surak.runtime.external import program
 
         with compiling():
             if (stub, device) not in self._programs:
@@ -128,7 +131,7 @@ class External(Kernel):
 
 @functools.lru_cache(maxsize=256)
 def arrived(
-    declared: Kernel, source: Source, entry: str, writes: tuple[str, ...] | None
+    declared: Kernel, source: "Source", entry: str, writes: tuple[str, ...] | None
 ) -> External:
     """Stored pickles name this. The same pickle gives the same kernel, with what it has loaded."""
     return External(declared, source, entry, writes)
@@ -146,6 +149,8 @@ def external(
     entry: the kernel's name in the file, if it is not the stub's.
     writes: the names of the arrays that it may write. Without it, it may write them all.
     """
+    from surak.runtime.external import files
+
     if not (isinstance(path, str | os.PathLike) and isinstance(entry, str | None)):
         cause = "@sk.external takes a file's path, and may take an entry's name"
         raise CompileError(cause, calling_line(), 'Write @sk.external("file.cu") above a stub.')
