@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import breadth
 import excuses
@@ -16,6 +17,9 @@ settings.register_profile(
     "surak", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("surak")
+# Hypothesis would parse every module that has been loaded, the generated ones too, for constants
+# to draw. That is slow, and makes a test's examples depend on the tests that ran before it.
+providers._get_local_constants = lambda: providers._local_constants
 
 PRELUDE = """\
 import math
@@ -90,6 +94,14 @@ def private_settings(tmp_path_factory):
 def small_cache(tmp_path_factory):
     """Each write lists the cache's folder, so one for the whole run would grow slow."""
     os.environ["SURAK_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """What a module leaves alive is set aside, or each full collection would take seconds."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

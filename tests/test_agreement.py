@@ -185,7 +185,7 @@ def examples(count):
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 
 
-@pytest.mark.parametrize("part", range(3))
+@pytest.mark.parametrize("part", breadth.part(range(3), 2))
 def test_every_operation(load, part):
     every_name(load, np.random.default_rng(part), NAMES[part::3])
 
@@ -196,13 +196,13 @@ def test_statements(load, rng):
     statements(load, rng)
 
 
-@examples(breadth.count(3, campaign=6))
+@examples(breadth.count(2, campaign=6))
 @given(GENERATORS)
 def test_trapping(load, rng):
     statements(load, rng, "trap", 2)
 
 
-@pytest.mark.parametrize("t", breadth.part(["i32", "u32", "i64", "u64"], "i32", "u64"))
+@pytest.mark.parametrize("t", breadth.part(["i32", "u32", "i64", "u64"], "u64"))
 def test_integer_atomics(load, t):
     """Each on a thread's own element, with its result, and those that commute on shared ones."""
     rng, lines = np.random.default_rng(0), []

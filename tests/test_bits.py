@@ -30,7 +30,7 @@ def expected(pairs, dtype):
     return [[f(int(a), int(b), 8 * dtype.itemsize) for a, b in pairs] for f in MODELS.values()]
 
 
-@pytest.mark.parametrize("type_", breadth.part(INTEGERS, "i8", "u32", "i64"))
+@pytest.mark.parametrize("type_", breadth.part(INTEGERS, "i8", "i64"))
 def test_counts_and_high_products(load, device, type_):
     dtype, values = INTEGERS[type_], edges(INTEGERS[type_])
     constants = list(zip(values[::2].tolist(), values[::-2].tolist(), strict=True))

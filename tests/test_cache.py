@@ -9,6 +9,7 @@ import tempfile
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, i32
 from surak.runtime import cache
@@ -204,7 +205,9 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("kind", DAMAGE)
+@pytest.mark.parametrize(
+    "kind", breadth.part(DAMAGE, "empty", "one bit", "swapped", "other format")
+)
 def test_a_damaged_entry_is_rebuilt(folder, hits, kind):
     store(2)
     (own,) = folder.iterdir()

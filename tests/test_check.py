@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, Array2, f32, f64, i32
 from surak.drivers.cpu.program import Program
@@ -53,7 +54,7 @@ VIEWS = {
 
 
 @pytest.mark.parametrize("aliased", [False, True])
-@pytest.mark.parametrize("kind", VIEWS)
+@pytest.mark.parametrize("kind", breadth.part(VIEWS, "window", "reversed"))
 @pytest.mark.ieee
 def test_arguments_are_left_as_they_were(device, kind, aliased):
     base, count = np.arange(384, dtype=np.float32).reshape(2, 12, 16), np.zeros(1, np.int32)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import surak as sk
+from devices import on
 from surak import cli
 from surak.testing import assert_verdicts
 
@@ -28,12 +29,28 @@ GENERIC_ARGUMENTS = {
 }
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_runs(device, path, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(path), run_name="__main__")
-    output, errors = capsys.readouterr()
-    assert output and not errors
+CLUSTER = FOLDER / "dask_orbits.py"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def run(path):
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(path), run_name="__main__")
+        output, errors = capsys.readouterr()
+        assert output and not errors
+
+    return run
+
+
+@pytest.mark.parametrize("path", [p for p in EXAMPLES if p != CLUSTER], ids=lambda path: path.stem)
+def test_an_example_runs(device, run, path):
+    run(path)
+
+
+@on("interp", "cpu", by_default=["cpu"])
+def test_the_example_with_a_cluster_runs(device, run):
+    run(CLUSTER)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

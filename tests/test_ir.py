@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import breadth
 from surak.analysis import intervals
 from surak.analysis.intervals import Interval
 from surak.analysis.linear import Facts, Linear, Unknown
@@ -71,7 +72,7 @@ INTEGER_OPS = [
 
 
 @pytest.mark.parametrize("signature", INTEGER_OPS, ids=lambda signature: signature.name)
-@pytest.mark.parametrize("type_", [I8, U8], ids=str)
+@pytest.mark.parametrize("type_", breadth.part([I8, U8], I8), ids=str)
 def test_an_interval_holds_every_result(signature, type_):
     ends = [v for v in (-128, -9, -1, 0, 1, 2, 7, 8, 70, 127, 255) if type_.min <= v <= type_.max]
     spans = [Interval(*pair) for pair in itertools.combinations_with_replacement(ends, 2)]

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import limits
 
@@ -91,7 +92,7 @@ def test_parentheses(load, device):
         run(load(nested(190, 12)))
 
 
-@pytest.mark.parametrize("shape", LONG)
+@pytest.mark.parametrize("shape", breadth.part(LONG, *(LONG.keys() - {"cases", "returns"})))
 def test_length_is_not_nesting(load, shape):
     source, expected = LONG[shape](1200)
     assert run(load(source), device="interp") == expected

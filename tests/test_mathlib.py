@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import f32, f64, mathlib
 from surak.frontend.toplevel import library_function
@@ -134,7 +135,7 @@ def test_overflow_and_underflow_come_at_the_right_float(name, real):
     assert (got == 0).tolist() == [abs(value) <= half_least for value in true]
 
 
-@each_type
+@pytest.mark.parametrize("real", breadth.part([f32, f64], f32))
 @pytest.mark.parametrize("name", ["tanh", "erf", "sin", "cos"])
 def test_results_stay_within_one(name, real):
     (x,) = arguments(name, real, 5000)
@@ -220,7 +221,7 @@ def test_other_spellings_of_pow_reach_the_same_routine(function, real):
     assert_same_bits(apply(function, *args, device="interp"), run("pow", *args), *args)
 
 
-@each_type
+@pytest.mark.parametrize("real", breadth.part([f32, f64], f32))
 def test_the_math_module_reaches_the_same_routines_in_one_kernel(load, real):
     names = [name for name in LIBRARY if hasattr(math, name)]
     operands = {1: "x[i]", 2: "x[i], y[i]"}

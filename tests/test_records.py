@@ -148,7 +148,7 @@ VALUES = {
 @pytest.mark.parametrize("body", VALUES)
 def test_values(load, body, monkeypatch):
     module = program(load, body)
-    for device in ("interp", "cpu"):
+    for device in breadth.devices(body, VALUES):
         monkeypatch.setenv("SURAK_DEVICE", device)
         assert launch(module) == [VALUES[body](n) for n in range(N)]
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 
@@ -41,7 +42,7 @@ def total(length, b, m):
     return sum((j + b) * (j + 1) for j in range(length)) + length - 1 + b + m + b
 
 
-@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize("length", breadth.part(LENGTHS, *LENGTHS[1:6:2]))
 def test_lengths_and_their_exact_bounds(load, device, length):
     k, guarded = (kernel(load, SUM.format(length), options) for options in ("", 'verify="off"'))
     for grid, n in [(3, 5), (3, 5), (2, 300), (3, 1), (7, 77), (3, 5)]:

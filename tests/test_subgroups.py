@@ -148,14 +148,12 @@ VOTES = ("any", "all", "ballot")
 IDS = ("subgroup_size", "subgroup_id", "lane_id")
 
 
-@pytest.mark.parametrize("block", breadth.part(BLOCKS, 1, 32, 33, (3, 4, 5)), ids=str)
+@pytest.mark.parametrize("block", breadth.part(BLOCKS, 33, (3, 4, 5)), ids=str)
 def test_every_operation_in_every_block(load, block):
     sweep(load, "i32", [block])
 
 
-@pytest.mark.parametrize(
-    "type_", breadth.part([t for t in NUMBERS if t != "i32"], "i8", "u64", "f64")
-)
+@pytest.mark.parametrize("type_", breadth.part([t for t in NUMBERS if t != "i32"], "i8", "f64"))
 def test_every_operation_on_every_type(load, type_):
     sweep(load, type_, [(7, 7)])
 
@@ -172,7 +170,7 @@ def test_every_type_in_every_block(load, type_, options):
 
 
 @pytest.mark.parametrize(
-    "type_", breadth.part(["i8", "u8", "i32", "u32", "i64", "u64"], "i8", "u32", "i64")
+    "type_", breadth.part(["i8", "u8", "i32", "u32", "i64", "u64"], "i8", "i64")
 )
 def test_shuffle_operands_are_not_wrapped(load, type_):
     dtype = NUMBERS[type_]

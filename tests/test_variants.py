@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import breadth
 import surak as sk
 
 TYPES = """
@@ -108,7 +109,7 @@ def test_results_are_pythons(load, body):
         map(load(f"{plain}def run(n):\n{textwrap.indent(body, '    ')}").run, range(19))
     )
     module = program(load, body)
-    for device in ("interp", "cpu"):
+    for device in breadth.devices(body, BODIES):
         out = np.zeros(19, np.int32)
         module.k.over(19)(out, device=device)
         assert out.tolist() == expected
@@ -207,6 +208,7 @@ def test_tags_follow_names_or_the_order_given(memory, device):
 @pytest.mark.parametrize("tag", [-1, 3, 256, -(2**31)])
 def test_an_invalid_tag_is_a_fault(memory, device, tag):
     a = np.zeros(21, sk.dtype(memory.V))
+    memory.convert.over(21)(a, np.zeros(21, sk.dtype(memory.R)))  # a first launch would be refuted
     a["tag"][17] = tag
     with pytest.raises(sk.KernelFault, match=f"tag {tag} "):
         memory.convert.over(21)(a, np.zeros(21, sk.dtype(memory.R)))

@@ -8,6 +8,7 @@ import runpy
 import pytest
 from planted import FLAWS, Planted, machine, with_flaws  # noqa: F401
 
+import breadth
 from surak.features import unavailable
 from surak_conformance.kernels import campaign, compare, report, reproducer, runners, worker
 from surak_conformance.kernels.runners import OnDevice
@@ -101,7 +102,7 @@ SHOWN_BY = {
 }
 
 
-@pytest.mark.parametrize("flaw", FLAWS)
+@pytest.mark.parametrize("flaw", breadth.part(FLAWS, *FLAWS[::4]))
 def test_a_flaw_is_forgiven_only_once_it_is_measured(machine, tmp_path, flaw):
     machine(gpu=Planted(with_flaws(flaw)))
     value, a, b = SHOWN_BY[flaw]

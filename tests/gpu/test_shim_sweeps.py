@@ -63,7 +63,7 @@ def assert_right(target, group):
 
 
 @pytest.mark.parametrize(
-    "group", breadth.part(batches.GROUPS, "operations", "atomics", "subgroups", "accesses")
+    "group", breadth.part(batches.GROUPS, "operations", "atomics", "subgroups")
 )
 def test_every_row_in_metal_agrees_with_the_model(group):
     assert_right("metal", group)

@@ -20,12 +20,15 @@ from surak_conformance import toolchain
 from surak_proofs.ptx import rows
 from surak_proofs.ptx.kernels import Batch
 
-every_group = pytest.mark.parametrize("group", breadth.part(batches.GROUPS, *batches.USUAL))
 HARMLESS = {
     "68",  # a constant wraps as it is passed to `__clz` or `__popc`
     "186",  # an unsigned value is compared with zero
     "550",  # a variable is set and never used
 }
+
+
+def groups(*by_default):
+    return pytest.mark.parametrize("group", breadth.part(batches.GROUPS, *by_default))
 
 
 def sweep(group, target, compile_code):
@@ -40,7 +43,7 @@ def sweep(group, target, compile_code):
 
 @pytest.mark.needs("ptxas")
 @pytest.mark.parametrize("sm", breadth.part((75, 90, 120), 75))
-@every_group
+@groups("operations", "atomics", "subgroups", "accesses", "offsets")
 def test_ptxas_assembles_every_row(group, sm):
     def assemble(code):
         text = code.text if sm == 75 else ptx_module.write(code.lowered, sm).text
@@ -50,7 +53,7 @@ def test_ptxas_assembles_every_row(group, sm):
 
 
 @pytest.mark.needs("nvrtc")
-@every_group
+@groups("operations", "atomics", "subgroups", "accesses", "offsets")
 def test_nvrtc_compiles_every_row_with_no_warning_that_matters(group):
     def compile_quietly(code):
         _, log = batches.through_nvrtc(code.text)
@@ -69,7 +72,7 @@ def test_nvrtc_assembles_every_row(group, sm):
 
 @pytest.mark.needs("hiprtc")
 @pytest.mark.parametrize("chip", breadth.part(("gfx90a", "gfx942", "gfx1100"), "gfx90a"))
-@every_group
+@groups("operations", "atomics", "subgroups")
 def test_hiprtc_compiles_every_row_with_no_warning(group, chip, monkeypatch):
     monkeypatch.setattr(hiprtc, "OPTIONS", (*hiprtc.OPTIONS, "-Werror"))
     sweep(group, "hip", lambda code: hiprtc.to_code_object(code.text, chip))

@@ -148,7 +148,9 @@ def assert_right(batch, target, code, launches):
 
 
 @pytest.mark.parametrize("target", ["ptx", CUDA])
-@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, *batches.USUAL))
+@pytest.mark.parametrize(
+    "group", breadth.part(batches.GROUPS, *(set(batches.USUAL) - {"constants 0"}))
+)
 def test_every_row_agrees_with_the_model_on_drawn_values(group, target):
     batch, rng = batches.batch(group), random.Random(f"{group} {target}")
     launches = (drawn(batch, rng) for _ in range(breadth.count(1, campaign=4)))

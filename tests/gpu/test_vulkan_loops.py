@@ -41,7 +41,11 @@ def is_refused(kernel, n, device):
     return True
 
 
-@pytest.mark.parametrize("kernel", looping.KERNELS, ids=lambda kernel: kernel.__name__)
+@pytest.mark.parametrize(
+    "kernel",
+    breadth.part(looping.KERNELS, *looping.KERNELS[1::2]),
+    ids=lambda kernel: kernel.__name__,
+)
 def test_a_launch_is_right_under_the_cap_and_refused_over_it(capped, kernel):
     right, refused = 55_000, 75_000
     assert not is_refused(kernel, right, capped)

@@ -38,7 +38,9 @@ THREADS = 8
 
 
 @in_chromium
-@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, *batches.USUAL))
+@pytest.mark.parametrize(
+    "group", breadth.part(batches.GROUPS, "operations", "atomics", "subgroups", "accesses")
+)
 def test_every_row_that_is_not_refused_compiles(group):
     rows = wgsl_rows.offered(group, WGSL.lacks)
     assert rows

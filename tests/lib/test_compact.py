@@ -14,7 +14,7 @@ def check(x, mask):
     np.testing.assert_array_equal(lib.compact(x, mask), x[mask], strict=True)
 
 
-@on(*EXECUTABLE, by_default=["interp", "cpu", "webgpu"])
+@on(*EXECUTABLE, by_default=["interp", "cpu"])
 def test_a_mask_of_any_length(device):
     for n in [0, 1, 301] + [31, 32, 33, 2048, 2049, 20_003] * (device != "emulated-ptx"):
         check(np.arange(n, dtype=np.int32), np.random.default_rng(n).random(n) < 0.6)

@@ -42,7 +42,7 @@ def assert_stated_order(a_shape, b_shape, dtype, device):
     assert out.tobytes() == expected.tobytes()
 
 
-@on(*EXECUTABLE, by_default=["interp", "cpu"])
+@on(*EXECUTABLE, by_default=["cpu"])
 @pytest.mark.parametrize("dtype", breadth.part(list(FLOATS), np.float32))
 def test_tiles_sum_in_the_stated_order(device, dtype):
     assert_stated_order((17, 261), (261, 67), dtype, device)

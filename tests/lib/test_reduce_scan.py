@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from devices import EXECUTABLE, on
 from surak import Array, f32, f64, i32, lib, u32
@@ -55,7 +56,7 @@ def composed(maps):
     return list(itertools.accumulate(maps.tolist(), step, initial=(1, 0)))
 
 
-@on(*EXECUTABLE, by_default=["interp", "cpu", "emulated-ptx"])
+@on(*EXECUTABLE, by_default=["cpu", "emulated-ptx"])
 def test_sums_of_any_length(device):
     for n in lengths(device):
         x = integers(n)
@@ -142,7 +143,10 @@ def test_a_name_keeps_the_order_of_records(device):
 
 @rarely
 @pytest.mark.parametrize(
-    ("name", "dtype"), [("mul", np.uint64), ("min", np.int8), ("max", np.int64), ("add", np.uint16)]
+    ("name", "dtype"),
+    breadth.rows(
+        [("mul", np.uint64), ("min", np.int8), ("max", np.int64), ("add", np.uint16)], 0, 1
+    ),
 )
 def test_operators_by_name(device, name, dtype):
     x, ufunc = integers(600, dtype) | 1, UFUNCS[name]

@@ -52,7 +52,7 @@ def skip_if_lacking(device, dtype):
         pytest.skip("WGSL has no f64")
 
 
-@mostly_cpu
+@only_cpu
 def test_radix_sort_takes_any_length(device):
     # The interpreter finds races, and a byte's one pass over two tiles has all that could race.
     is_slow = device in ("interp", "emulated-ptx")
@@ -74,7 +74,7 @@ def test_radix_sort_of_keys_that_are_equal_sorted_or_reversed(device):
         check_radix(keys)
 
 
-@mostly_cpu
+@only_cpu
 def test_bitonic_sort_takes_any_length(device):
     is_slow = device in ("interp", "emulated-ptx")
     lengths = [0, 1, 3, 513] + [2, 255, 256, 257, 512, 1100, 1793, 70_001] * (not is_slow)

@@ -26,7 +26,7 @@ def numbered(shape, dtype=np.int32):
     return np.arange(np.prod(shape)).reshape(shape).astype(dtype)
 
 
-@on(*EXECUTABLE, by_default=["interp", "cpu", "emulated-ptx", "vulkan"])
+@on(*EXECUTABLE, by_default=["interp", "cpu", "vulkan"])
 def test_any_shape(device):
     for shape in [(0, 5), (5, 0), (16, 16), (65, 33), (17, 130), (70, 3)]:
         a, out = numbered(shape), np.full(shape[::-1], -1, np.int32)
@@ -42,7 +42,9 @@ def test_wide_matrices_stacks_and_views(device):
 
 
 @sweep
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f2", "f4", "i8", "f8"])
+@pytest.mark.parametrize(
+    "dtype", breadth.part(["?", "i1", "u2", "f2", "f4", "i8", "f8"], "?", "f2", "i8")
+)
 def test_any_number(device, dtype):
     a = (numbered((17, 35)) % 7).astype(dtype)
     for part in (a, a[:3]):
