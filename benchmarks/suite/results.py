@@ -38,10 +38,6 @@ class Entry:
     def median(self) -> float:
         return median(self.samples)
 
-    @property
-    def algorithm(self) -> str:
-        return self.form.partition(",")[0]
-
 
 @dataclass(frozen=True)
 class Result:
@@ -130,15 +126,21 @@ def from_json(text: str) -> Results:
         results = Results(**{name: document[name] for name in Results.__dataclass_fields__})
         results.devices = [Device(**device) for device in document["devices"]]
         results.rows = [_row(**row) for row in document["rows"]]
+        if damaged := [row.name for row in results.rows if not _is_sound(row, results)]:
+            raise ValueError(f"it is damaged in the row {damaged[0]!r}")
     except (KeyError, TypeError) as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error})") from None
     return results
 
 
 def _row(entries: list[dict[str, Any]], **fields: Any) -> Result:
-    row = Result(entries=[Entry(**entry) for entry in entries], **fields)
+    return Result(entries=[Entry(**entry) for entry in entries], **fields)
+
+
+def _is_sound(row: Result, results: Results) -> bool:
     numbers = [row.work, *(sample for entry in row.entries for sample in entry.samples)]
-    is_sound = all(entry.samples for entry in row.entries) and row.scale in SCALES
-    if not is_sound or not all(0 < number < math.inf for number in numbers):
-        raise ValueError(f"it is damaged in the row {row.name!r}")
-    return row
+    return (
+        row.scale in SCALES
+        and all(entry.samples and entry.contender in results.contenders for entry in row.entries)
+        and all(0 < number < math.inf for number in numbers)
+    )
