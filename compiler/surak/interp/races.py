@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surak.interp.fences import Fences
+from surak.interp.sparse import Sparse
 from surak.interp.threads import Batch, Indices
 from surak.ir.nodes import Access
 
 Kind = Literal["reads", "writes", "updates"]
 MAX_THREADS = 1 << 32
 _THREAD = MAX_THREADS - 1
+_LARGEST_DENSE = 1 << 27
 
 
 class Clock:
@@ -109,11 +111,12 @@ class History:
     def __init__(self, size: int, clock: Clock) -> None:
         self._size = size
         self._clock = clock
-        self._tables: dict[str, Indices] = {}
+        self._tables: dict[str, Indices | Sparse] = {}
 
-    def _table(self, name: str) -> Indices:
+    def _table(self, name: str) -> Indices | Sparse:
         if name not in self._tables:
-            self._tables[name] = np.zeros(self._size, np.int64)
+            is_huge = self._size > _LARGEST_DENSE
+            self._tables[name] = Sparse(self._size) if is_huge else np.zeros(self._size, np.int64)
         return self._tables[name]
 
     def conflict(
