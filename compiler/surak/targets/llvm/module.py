@@ -231,7 +231,7 @@ def native_definition(function: ir.Function, name: str) -> str | None:
 
 _BRIEF = 2 * abi.FUEL  # the most that a unit's loops may take without a poll
 _DOUBTFUL = abi.FUEL // 64  # the same for a loop that may end early, and so be overpaid
-_SLOW_OPERATIONS = ("quot", "rem", "fmod")
+_SLOW_OPERATIONS = {"quot": 64, "rem": 64, "fmod": 1 << 14}  # which may take a step for each bit
 _LARGEST_BOUND = 16  # operations
 _MOST_SCALINGS = 64
 _MOVES = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
@@ -291,7 +291,7 @@ class _Prices:
 def _own_price(stmt: ir.Stmt) -> int:
     """What may go lane by lane, or wait for memory, is dear."""
     names = [e.name for e in walk.subexpressions(*walk.operands(stmt)) if isinstance(e, ir.Op)]
-    operations = sum(64 if name in _SLOW_OPERATIONS else 1 for name in names)
+    operations = sum(_SLOW_OPERATIONS.get(name, 1) for name in names)
     if isinstance(stmt, ir.Declare):
         return math.prod(ir.fixed_shape(stmt.array) or (1024,)) if stmt.zeroed else 0
     if isinstance(stmt, ir.Call | ir.Print | ir.Fence):
@@ -364,7 +364,8 @@ def _counts(loop: ir.Loop, before: _Known, inside: _Known) -> Iterator[_Count]:
             return
     moves = {s.target: s.value for s in loop.body if isinstance(s, ir.Assign)}
     for test in _comparisons(whole):
-        for counter, other, rises in ((*test.args, True), (*test.args[::-1], False)):
+        low, high = test.args
+        for counter, other, rises in ((low, high, True), (high, low, False)):
             if not (isinstance(counter, ir.Var) and assigned.get(counter) == 1):
                 continue
             match moves.get(counter), _fixed(other, inside):
