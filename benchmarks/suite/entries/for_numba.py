@@ -13,7 +13,6 @@ import surak as sk
 from benchmarks.peers.numba import inline, thread_count
 from benchmarks.suite.entries.stage import (
     DIGITS,
-    LANES,
     NO_TRANSFER,
     PARTS,
     Form,
@@ -33,6 +32,7 @@ from benchmarks.workloads.layouts import Particle
 _LOOPS_ONLY = dict.fromkeys(
     ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
 )
+LANES = 64  # running sums in a part, which LLVM can put in vectors without reordering any
 _BODIES = 64  # that feel each pull together
 _ROWS, _DEPTH = 32, 64  # of a tile of a product
 

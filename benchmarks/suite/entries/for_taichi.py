@@ -13,7 +13,6 @@ from benchmarks.contenders import Problem
 from benchmarks.peers import taichi
 from benchmarks.suite.entries.stage import (
     DIGITS,
-    LANES,
     NO_TRANSFER,
     PARTS,
     Form,
@@ -30,9 +29,10 @@ from benchmarks.workloads.fractals import STEPS
 from benchmarks.workloads.images import RADIUS, WIDTH
 
 ti = taichi.load()
-Field = ti.template()
+Field = Const = ti.template()
 
 _TYPES = {"float32": ti.f32, "int32": ti.i32, "uint8": ti.u8}
+_LANES = 32  # the most that it allows in a vector without a warning
 _BODIES = 64  # that feel each pull together
 _ROWS, _DEPTH = 32, 64  # of a tile of a product
 
@@ -102,55 +102,32 @@ def triad(a: ti.f32, x: Field, y: Field, out: Field):
 
 
 @ti.kernel
-def dot(x: Field, y: Field, out: Field):
-    total = 0.0
-    for i in x:
-        total += x[i] * y[i]
-    out[0] = total
-
-
-@ti.kernel
-def total_of(x: Field, out: Field):
-    total = 0.0
-    for i in x:
-        total += x[i]
-    out[0] = total
-
-
-@ti.kernel
-def dot_in_lanes(lanes: Field, x: Field, y: Field, out: Field):
+def dot(lanes: Const, x: Field, y: Field, out: Field):
+    """With one lane, each part's loop is vectorised only under fastmath."""
     length = ti.static(x.shape[0] // PARTS)
     out[0] = 0.0
     ti.loop_config(block_dim=1)
     for part in range(PARTS):
-        for lane in range(LANES):
-            lanes[part, lane] = 0.0
-        for step in range(length // LANES):
-            for lane in range(LANES):
-                i = part * length + step * LANES + lane
-                lanes[part, lane] = lanes[part, lane] + x[i] * y[i]
-        total = 0.0
-        for lane in range(LANES):
-            total += lanes[part, lane]
-        out[0] += total
+        totals = ti.Vector.zero(ti.f32, lanes)
+        for step in range(length // lanes):
+            for lane in ti.static(range(lanes)):
+                i = part * length + step * lanes + lane
+                totals[lane] += x[i] * y[i]
+        out[0] += totals.sum()
 
 
 @ti.func
-def sum_of_part(lanes: Field, x: Field, part):
+def sum_of_part(lanes: Const, x: Field, part):
     length = ti.static(x.shape[0] // PARTS)
-    for lane in range(LANES):
-        lanes[part, lane] = 0.0
-    for step in range(length // LANES):
-        for lane in range(LANES):
-            lanes[part, lane] = lanes[part, lane] + x[part * length + step * LANES + lane]
-    total = 0.0
-    for lane in range(LANES):
-        total += lanes[part, lane]
-    return total
+    totals = ti.Vector.zero(ti.f32, lanes)
+    for step in range(length // lanes):
+        for lane in ti.static(range(lanes)):
+            totals[lane] += x[part * length + step * lanes + lane]
+    return totals.sum()
 
 
 @ti.kernel
-def sum_in_lanes(lanes: Field, x: Field, out: Field):
+def total_of(lanes: Const, x: Field, out: Field):
     out[0] = 0.0
     ti.loop_config(block_dim=1)
     for part in range(PARTS):
@@ -158,37 +135,33 @@ def sum_in_lanes(lanes: Field, x: Field, out: Field):
 
 
 @ti.kernel
-def max_in_lanes(lanes: Field, x: Field, out: Field):
+def greatest(x: Field, out: Field):
     length = ti.static(x.shape[0] // PARTS)
     out[0] = x[0]
     ti.loop_config(block_dim=1)
     for part in range(PARTS):
-        for lane in range(LANES):
-            lanes[part, lane] = x[0]
-        for step in range(length // LANES):
-            for lane in range(LANES):
-                value, most = x[part * length + step * LANES + lane], lanes[part, lane]
-                lanes[part, lane] = ti.select(value > most, value, most)
-        greatest = x[0]
-        for lane in range(LANES):
-            greatest = ti.max(greatest, lanes[part, lane])
-        ti.atomic_max(out[0], greatest)
+        most = ti.Vector.one(ti.f32, _LANES) * x[0]
+        for step in range(length // _LANES):
+            for lane in ti.static(range(_LANES)):
+                value = x[part * length + step * _LANES + lane]
+                most[lane] = ti.select(value > most[lane], value, most[lane])
+        ti.atomic_max(out[0], most.max())
 
 
 @ti.kernel
-def scan(lanes: Field, x: Field, out: Field):
+def scan(totals: Field, x: Field, out: Field):
     length = ti.static(x.shape[0] // PARTS)
     ti.loop_config(block_dim=1)
     for part in range(PARTS):
-        lanes[part, 0] = sum_of_part(lanes, x, part)
+        totals[part, 0] = sum_of_part(_LANES, x, part)
     ti.loop_config(block_dim=1)
     for part in range(PARTS):
         total = 0.0
         for earlier in range(part):
-            total += lanes[earlier, 0]
-        for i in range(part * length, (part + 1) * length):
-            total += x[i]
-            out[i] = total
+            total += totals[earlier, 0]
+        for i in range(length):
+            total += x[part * length + i]
+            out[part * length + i] = total
 
 
 @ti.kernel
@@ -231,7 +204,7 @@ def transpose(a: Field, out: Field):
 
 
 @ti.kernel
-def transpose_tiled(side: Field, a: Field, out: Field):
+def transpose_tiled(side: Const, a: Field, out: Field):
     ti.loop_config(block_dim=1)
     for tile in range(out.shape[0] // side):
         for start in range(out.shape[1] // side):
@@ -380,7 +353,7 @@ def exchange(keys: Field, first, count, gap, run):
 
 
 @ti.kernel
-def bitonic_near(keys: Field, chunk: Field, first: ti.i32, last: ti.i32):
+def bitonic_near(keys: Field, chunk: Const, first: ti.i32, last: ti.i32):
     ti.loop_config(block_dim=1)
     for each in range(keys.shape[0] // chunk):
         run = first
@@ -398,7 +371,7 @@ def bitonic_near(keys: Field, chunk: Field, first: ti.i32, last: ti.i32):
 
 
 @ti.kernel
-def bitonic_far(keys: Field, chunk: Field, run: ti.i32, gap: ti.i32):
+def bitonic_far(keys: Field, chunk: Const, run: ti.i32, gap: ti.i32):
     ti.loop_config(block_dim=1)
     for each in range(keys.shape[0] // (2 * chunk)):
         pair = each * chunk
@@ -449,7 +422,7 @@ def _of(kernel: Any, *first: Any) -> Form:
     return lambda stage: functools.partial(kernel, *first, *stage.args)
 
 
-def _with_private(kernel: Any, count: int = LANES, dtype: type = np.float32) -> Form:
+def _with_private(kernel: Any, count: int, dtype: type) -> Form:
     return lambda stage: _of(kernel, _runtime.field((PARTS, count), dtype))(stage)
 
 
@@ -474,10 +447,10 @@ FORMS: dict[str, dict[str, Form]] = {
     "add": {"plain": _of(add)},
     "copy": {"plain": _of(copy)},
     "triad": {"plain": _of(triad)},
-    "dot": {"private sums": _with_private(dot_in_lanes)},
-    "sum": {"private sums": _with_private(sum_in_lanes)},
-    "max": {"private maxima": _with_private(max_in_lanes)},
-    "scan": {"two passes": _with_private(scan)},
+    "dot": {"private sums": _of(dot, _LANES)},
+    "sum": {"private sums": _of(total_of, _LANES)},
+    "max": {"private maxima": _of(greatest)},
+    "scan": {"two passes": _with_private(scan, 1, np.float32)},
     "matmul-naive": {"columns innermost": _of(matmul)},
     "matmul-tiled": {"tiles": _of(matmul_tiled)},
     "transpose-naive": {"by rows": _of(transpose)},
@@ -496,8 +469,8 @@ FORMS: dict[str, dict[str, Form]] = {
     "soa": {"plain": _of(energy_of_columns)},
 }
 FASTMATH_FORMS = {
-    "dot": {"plain": _of(dot)},
-    "sum": {"plain": _of(total_of)},
+    "dot": {"by parts": _of(dot, 1)},
+    "sum": {"by parts": _of(total_of, 1)},
     "n-body": {"plain": _of(n_body)},
 }
 ABSENT = NO_TRANSFER

@@ -74,7 +74,7 @@ def add(x: Wides, y: Wides, out: Wides):
 
 
 @kernel
-def triad(a: float, x: Wides, y: Wides, out: Wides):
+def triad(a: float, x: Floats, y: Floats, out: Floats):
     i = wp.tid()
     out[i] = x[i] + a * y[i]
 
@@ -343,7 +343,7 @@ def _records(stage: Stage) -> Run:
 FORMS: dict[str, dict[str, Form]] = {
     "add": {"vectors": _over(add, _outputs, 0, 1, 2)},
     "copy": {"wp.copy": _utility(lambda x, out: wp.copy(out, x))},
-    "triad": {"vectors": _over(triad, _outputs, 1, 2, 3)},
+    "triad": {"plain": _over(triad, _outputs)},
     "dot": {"vectors": _over(dot, _outputs, 0, 1), "array_inner": _utility(wp.utils.array_inner)},
     "sum": {"vectors": _over(total_of, _outputs, 0), "array_sum": _utility(wp.utils.array_sum)},
     "max": {"vectors": _over(greatest, _outputs, 0)},

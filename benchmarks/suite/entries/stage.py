@@ -13,7 +13,6 @@ Form = Callable[[Any], Run]  # given a stage, does all that can be done before t
 
 # A form that keeps private sums or bins cuts its input into this many parts, a power of two.
 PARTS = min(4 << (usable_cores() - 1).bit_length(), 64)
-LANES = 64  # running sums in a part, which let a compiler use vectors without reordering any
 DIGITS = 256  # of a radix sort
 SORTED_IN_CACHE = 2**13  # keys that a bitonic sort takes through all their near steps at once
 
