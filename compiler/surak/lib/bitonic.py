@@ -6,7 +6,7 @@ past the end can then be thought of as greater than all others, and are never to
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from surak.lang.functions import Helper
 from surak.lib.calling import Call, Device, blocks
 from surak.lib.ordering import rank_of
 
-_LARGEST_TILE = 256
+_LARGEST_TILE, _LARGEST_CPU_TILE = 256, 1024
 _TILE_BYTES = 16 * 1024  # the least shared memory that a device gives a block
 _LONGEST = 2**30 - 1
 
@@ -24,32 +24,53 @@ Less = Callable[[Any, Any], Any]
 
 
 @sk.func
-def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, less: Less) -> Any:
-    """Which a thread keeps, of its own element and the one `there`, which may be above it.
+def _kept(own: Any, other: Any, is_above: bool, less: Less) -> Any:
+    """Which a thread keeps, of its own element and another, which may be above it.
 
     Both threads ask `less` the same question, so no element is lost even if it is no true order.
     """
-    if 0 <= there < count:
-        other = items[there]
-        if less(other, own) if is_above else less(own, other):
-            return other
-    return own
+    is_swapped = less(other if is_above else own, own if is_above else other)
+    return other if is_swapped else own
+
+
+@sk.func
+def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, less: Less) -> Any:
+    return _kept(own, items[there], is_above, less) if 0 <= there < count else own
+
+
+@sk.func
+def _fill(tile: Array[Any], own: Any) -> None:
+    """A block's elements lie in the middle of `tile`, with half as many again on each side."""
+    tile[sk.thread_idx.x] = own
+    tile[sk.block_dim.x + sk.thread_idx.x] = own
+    sk.barrier()
 
 
 @sk.func
 def _halve(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
     # The prover would unroll a loop that halved the stride, for each scalar of a record.
-    t = sk.thread_idx.x
+    t, margin = sk.thread_idx.x, sk.block_dim.x // 2
     for step in range(steps - 1, -1, -1):
-        tile[t] = own
+        tile[margin + t] = own
         sk.barrier()
-        # On `cpu` each arm loads a plain vector, where t ^ stride would be a gather.
-        if t & (1 << step):
-            own = _meet(tile, count, t - (1 << step), False, own, less)
-        else:
-            own = _meet(tile, count, t + (1 << step), True, own, less)
+        # On `cpu` these are plain vectors, where t ^ stride would be a gather.
+        stride = max(0, min(1 << step, margin))
+        below, above = tile[margin + t - stride], tile[margin + t + stride]
+        is_above = t & stride == 0
+        kept = _kept(own, above if is_above else below, is_above, less)
+        own = kept if t ^ stride < count else own
         sk.barrier()
     return own
+
+
+@sk.func
+def _paired(x: Array[Any], tile: int, flip: int, mirrors: bool, own: Any, less: Less) -> Any:
+    """A thread's element of a tile, once it has met that of another."""
+    t, partner = sk.thread_idx.x, tile ^ flip
+    start, is_above = partner * sk.block_dim.x, partner > tile
+    if mirrors:
+        return _meet(x, len(x), start + (sk.block_dim.x - 1 - t), is_above, own, less)
+    return _meet(x, len(x), start + t, is_above, own, less)
 
 
 class Network(NamedTuple):
@@ -68,7 +89,8 @@ def network(less: Less) -> Network:
         t, i = sk.thread_idx.x, sk.global_idx.x
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
-        tile = sk.shared(type(own), sk.block_dim.x)
+        tile = sk.shared(type(own), 2 * sk.block_dim.x)
+        _fill(tile, own)
         for level in range(sk.ctz(sk.block_dim.x)):
             tile[t] = own
             sk.barrier()
@@ -79,17 +101,16 @@ def network(less: Less) -> Network:
             y[i] = own
 
     @sk.kernel
-    def pair_tiles(x: Array[Any], y: Array[Any], flip: int, mirrors: bool) -> None:
+    def pair_tiles(x: Array[Any], y: Array[Any], flip: int, mirrors: bool, then: int) -> None:
+        """Two steps, unless `then` is 0. For the second, a thread makes its partner's first too."""
         assert len(x) == len(y)
-        t, i = sk.thread_idx.x, sk.global_idx.x
-        partner = sk.block_idx.x ^ flip
-        start, is_above = partner * sk.block_dim.x, partner > sk.block_idx.x
+        tile, i = sk.block_idx.x, sk.global_idx.x
         if i < len(x):
-            own = x[i]
-            if mirrors:
-                own = _meet(x, len(x), start + (sk.block_dim.x - 1 - t), is_above, own, less)
-            else:
-                own = _meet(x, len(x), start + t, is_above, own, less)
+            own = _paired(x, tile, flip, mirrors, x[i], less)
+            there = (tile ^ then) * sk.block_dim.x + sk.thread_idx.x
+            if then != 0 and 0 <= there < len(x):
+                other = _paired(x, tile ^ then, flip, mirrors, x[there], less)
+                own = _kept(own, other, tile ^ then > tile, less)
             y[i] = own
 
     @sk.kernel
@@ -98,7 +119,8 @@ def network(less: Less) -> Network:
         i = sk.global_idx.x
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
-        tile = sk.shared(type(own), sk.block_dim.x)
+        tile = sk.shared(type(own), 2 * sk.block_dim.x)
+        _fill(tile, own)
         own = _halve(tile, count, own, sk.ctz(sk.block_dim.x), less)
         if i < len(y):
             y[i] = own
@@ -141,7 +163,7 @@ def bitonic_sort(
     element = call.element("x")
     result = call.output(x.shape, element)
     if len(x):
-        tile = _tile_for(x.dtype.itemsize)
+        tile = _tile_for(x.dtype.itemsize, call.is_cpu)
         tiles = blocks(len(x), tile)
         order = less or default_less(x.dtype)
         launches = list(_launches(network(order), tiles))
@@ -152,20 +174,21 @@ def bitonic_sort(
                 kernel[tiles, tile](x, target, *scalars, device=call.device)
             except sk.CompileError as error:
                 remedy = "Give an @sk.func of two elements that returns a bool, or define __lt__."
-                raise call.misfit("less", order, error, remedy) from None
+                raise call.misfit("less", cast("Helper[..., Any]", order), error, remedy) from None
             x = target
     return call.finish(result)
 
 
-def _tile_for(element_size: int) -> int:
+def _tile_for(element_size: int, is_cpu: bool) -> int:
     """A power of two."""
-    return min(_LARGEST_TILE, 1 << (max(1, _TILE_BYTES // element_size).bit_length() - 1))
+    fits = 1 << (max(1, _TILE_BYTES // (2 * element_size)).bit_length() - 1)
+    return min(_LARGEST_CPU_TILE if is_cpu else _LARGEST_TILE, fits)
 
 
 def _launches(steps: Network, tiles: int) -> Iterator[tuple[sk.Kernel, tuple[int, ...]]]:
     yield steps.sort_tiles, ()
     for level in range((tiles - 1).bit_length()):
-        yield steps.pair_tiles, ((2 << level) - 1, True)
-        for lower in reversed(range(level)):
-            yield steps.pair_tiles, (1 << lower, False)
+        yield steps.pair_tiles, ((2 << level) - 1, True, 1 << level >> 1)
+        for lower in range(level - 2, -1, -2):
+            yield steps.pair_tiles, (1 << lower, False, 1 << lower >> 1)
         yield steps.halve_tiles, ()
