@@ -255,12 +255,37 @@ def test_rows_that_share_memory_run_in_bands(load, body):
     sk.check(k, (67, 19, 2), 1, a, a[::-1].copy(), np.zeros_like(a), device="cpu")
 
 
-@pytest.mark.parametrize(
-    ("body", "prefetches"),
-    [("a[i] = b[i]", True), ("a[2 * i] = b[b[0]]", False), ("for k in range(n): a[i] += k", False)],
-)
-def test_a_stream_is_fetched_ahead(load, body, prefetches):
-    assert ("llvm.prefetch" in kernel(load, ARRAYS, body).emit("llvm")) == prefetches
+LINES_FETCHED = {
+    "a[i] = b[i] + b[i + 1]": 4,
+    "a[2 * i] = b[0]": 4,
+    "a[40 * i] = b[0]": 0,
+    "for k in range(n): a[k * 256 + i] = k": 2,
+    "for k in range(n): a[k * n + i] = k": 0,
+    "j = i\nwhile a[j] > 0: j += n": 0,
+}
+
+
+@pytest.mark.parametrize("body", LINES_FETCHED)
+def test_a_stream_is_fetched_ahead(load, body):
+    ahead = re.findall(
+        r"getelementptr i8, ptr \S+, i64 1\d\d\d\n", kernel(load, ARRAYS, body).emit("llvm")
+    )
+    assert len(ahead) == LINES_FETCHED[body]
+
+
+def test_a_block_of_one_thread_is_scalar_code():
+    @sk.kernel
+    def last_seen(keys: sk.Array[sk.i32], out: sk.Array[sk.i32]) -> None:
+        seen = sk.shared(sk.i32, 1)
+        seen[0] = 0
+        for i in range(3 * sk.block_idx.x, min(3 * sk.block_idx.x + 3, len(keys))):
+            seen[0] += keys[i]
+        out[sk.block_idx.x] = seen[0]
+
+    assert " x i1>" not in last_seen.emit("llvm", block=1).partition("@surak.work(ptr noalias")[2]
+    out = np.zeros(3, np.int32)
+    last_seen[3, 1](np.arange(8, dtype=np.int32), out, device="cpu")
+    assert out.tolist() == [3, 12, 13]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,8 @@
 """Finding the arguments, and room for the arrays and values that a kernel keeps."""
 
 import math
-from collections import Counter
-from dataclasses import replace
 
 from surak import limits
-from surak.analysis import accesses
 from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.types import I32, I64
@@ -16,10 +13,11 @@ from surak.targets.llvm.control import scalar_code
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import Value
 from surak.targets.llvm.memory import Storage
+from surak.targets.llvm.streams import appends, streams
 
 _STACK_BYTES = 96 * 1024  # a launch may be made from a thread with a small stack
 _LINE = 64
-_FEW_ACCESSES = 9
+_CACHE_BYTES = 2 << 20  # about what a core has to itself
 
 
 class Arguments:
@@ -63,12 +61,27 @@ class Arguments:
         small = self._kernel.index_type is I32
         pairs = zip(array_params(self._kernel), variant.layouts, strict=True)
         body = self._kernel.body
-        streamed, fenced = _streamed(body), bool(walk.find(body, ir.Fence))
+        streamed, appended, fenced = streams(body), appends(body), bool(walk.find(body, ir.Fence))
         for number, (array, layout) in enumerate(pairs):
             dense = layout == "contiguous"
             strides = self._strides(array, layout)
-            storage = Storage(array.type, f"%array{number}", strides, small and dense, dense)
-            self._frame.storage[array] = replace(storage, streamed=array in streamed, fenced=fenced)
+            self._frame.storage[array] = Storage(
+                array.type,
+                f"%array{number}",
+                strides,
+                small and dense,
+                dense,
+                streams=streamed,
+                appends=appended,
+                fenced=fenced,
+                is_large=self._is_large(array),
+            )
+
+    def _is_large(self, array: ir.Array) -> str:
+        b, size = self._frame.lanes.b, str(array.type.size)
+        for axis in range(array.rank):
+            size = b.let(f"mul i64 {self._word(self._layout.shape(array, axis))}, {size}")
+        return b.let(f"icmp ugt i64 {size}, {_CACHE_BYTES}")
 
     def _strides(self, array: ir.Array, layout: Layout) -> tuple[int | str, ...]:
         b = self._frame.lanes.b
@@ -83,13 +96,6 @@ class Arguments:
                 in_bytes = self._word(self._layout.stride(array, axis))
                 strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.align.bit_length() - 1}"))
         return tuple(reversed(strides))
-
-
-def _streamed(body: ir.Body) -> set[ir.Array]:
-    """The arrays that a thread touches only a few times. A loop may be going another way."""
-    looped = {a.array for loop in walk.find(body, ir.Loop) for a in accesses.accesses(loop.body)}
-    counts = Counter(access.array for access in accesses.accesses(body))
-    return {array for array, count in counts.items() if count <= _FEW_ACCESSES} - looped
 
 
 class Scratch:

@@ -7,6 +7,7 @@ from surak.ir import build, types
 from surak.ir import nodes as ir
 from surak.targets.llvm import arithmetic
 from surak.targets.llvm.backlog import in_batches
+from surak.targets.llvm.fetching import fetch_each, fetch_next_line
 from surak.targets.llvm.lanes import ByLane, Lanes, Value, constant, scalar_type
 from surak.targets.llvm.memory import Place, Storage
 
@@ -25,13 +26,15 @@ def atomic(
         _update(stmt, Place(lanes, where, index), args, mask)
         return ""
 
-    private = replace(storage, pointer=copy, private=True)
+    private = replace(storage, pointer=copy, private=True, is_large="false")
     lanes.b.choose(is_used, "void", lambda: count_in(private), lambda: count_in(storage))
     return None
 
 
 def _update(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -> Value | None:
     lanes = place.lanes
+    if stmt in place.storage.appends:
+        fetch_next_line(place)
     if stmt.target is None and place.is_uniform and _combine(stmt.name, place, args[0], mask):
         return None
     operands, pointer_of = [ByLane(lanes, arg) for arg in args], place.by_lane()
@@ -50,6 +53,7 @@ def _update(stmt: ir.Atomic, place: Place, args: Sequence[Value], mask: Value) -
             _one(stmt.name, place, pointer, values)
 
     def in_some() -> str:
+        fetch_each(place, pointer_of, mask)
         with lanes.each(mask) as lane:
             in_lane(lane)
         return ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from surak.ir import nodes as ir
-from surak.targets.llvm import atomics, memory, subgroups
+from surak.targets.llvm import atomics, fetching, memory, subgroups
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import FULL, ByLane, Value, constant, scalar_type
 from surak.targets.llvm.memory import Place
@@ -16,8 +16,12 @@ def perform(frame: Frame, stmt: ir.Stmt, operands: Sequence[Value], mask: Value)
     if isinstance(stmt, ir.Load | ir.Store):
         storage = frame.storage[stmt.array].of_field(frame.lanes.b, stmt.field)
         place = Place(frame.lanes, storage, operands[: len(stmt.index)])
+        if mask is FULL and stmt in frame.storage[stmt.array].streams:
+            fetching.fetch_ahead(place)
         if isinstance(stmt, ir.Load):
             return memory.load(place, mask)
+        if stmt in frame.storage[stmt.array].appends:
+            fetching.fetch_next_line(place)
         memory.store(place, operands[-1], mask)
     elif isinstance(stmt, ir.Call):
         return _call(frame, stmt.callee, operands, mask)

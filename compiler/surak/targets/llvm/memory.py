@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from surak.ir.nodes import Field
+from surak.ir.nodes import Access, Field
 from surak.ir.types import BOOL, I32, I64, U8, Type
 from surak.targets.llvm.arithmetic import widen
 from surak.targets.llvm.backlog import Backlog
 from surak.targets.llvm.builder import Builder
+from surak.targets.llvm.fetching import fetch_each
 from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, scalar_type
 
 _REGISTER_BYTES = 32
-_LINE = 64
-_AHEAD = 1024  # bytes
 _SHUFFLED_STRIDE = 4  # up to here, loading the gaps too is quicker than a gather
 
 
@@ -35,8 +34,10 @@ class Storage:
     lane_stride: int = 0
     tally: tuple[str, str] | None = None  # whether atomics go to a private copy, and where it is
     backlog: Backlog | None = None  # for that copy, if every atomic adds the same
-    streamed: bool = False  # each vector of threads moves on to the next elements
+    streams: frozenset[Access] = frozenset()
+    appends: frozenset[Access] = frozenset()
     fenced: bool = True  # the kernel has a fence, which may order through an atomic on it
+    is_large: str = "false"  # an i1: whether it is too large for the cache
 
     def of_field(self, b: Builder, field: Field | None) -> "Storage":
         """One scalar of each aggregate element, as if it were an array of its own."""
@@ -49,7 +50,9 @@ class Storage:
         ]
         strides.extend(stride // size for _, stride in field.axes)
         pointer = b.element("i8", self.pointer, field.offset)
-        return Storage(field.type, pointer, tuple(strides), False, self.dense)
+        return Storage(
+            field.type, pointer, tuple(strides), False, self.dense, is_large=self.is_large
+        )
 
 
 class Place:
@@ -168,7 +171,6 @@ def load(place: Place, mask: Value) -> Value:
     if place.is_uniform:
         return lanes.read(place.type, 0, place.pointer)
     stored = lanes.stored_type(place.type, None)
-    _fetch_ahead(place, mask)
 
     def run(pointer: str) -> str:
         return lanes.b.let(f"load {stored}, ptr {pointer}, align {place.type.size}")
@@ -191,15 +193,6 @@ def load(place: Place, mask: Value) -> Value:
             lambda: _load_by_lane(place, mask),
         )
     return lanes.from_memory(place.type, text, None)
-
-
-def _fetch_ahead(place: Place, mask: Value) -> None:
-    """The processor's own guesses stop at the end of each page. A prefetch never faults."""
-    if place.storage.streamed and mask is FULL and place.is_regular and place.step == 1:
-        b = place.lanes.b
-        for offset in range(0, place.lanes.width * place.type.size, _LINE):
-            ahead = b.let(f"getelementptr i8, ptr {place.pointer}, i64 {_AHEAD + offset}")
-            b.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 3", "i32 1")
 
 
 def _aligned(place: Place, pointer: str) -> str:
@@ -255,7 +248,6 @@ def store(place: Place, value: Value, mask: Value) -> None:
         lanes.write(lanes.reshape(value, 0, mask), place.pointer)
         return
     vector = lanes.vector(value)
-    _fetch_ahead(place, mask)
 
     def run(pointer: str) -> str:
         lanes.write(vector, pointer)
@@ -263,6 +255,7 @@ def store(place: Place, value: Value, mask: Value) -> None:
 
     def by_lane(*_: Value) -> str:
         values, pointer_of = ByLane(lanes, value), place.by_lane()
+        fetch_each(place, pointer_of, mask)
         with lanes.each(mask) as lane:
             lanes.write(values[lane], pointer_of(lane))
         return ""

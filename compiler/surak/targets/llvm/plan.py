@@ -53,6 +53,8 @@ class Plan:
 
     @property
     def lanes(self) -> uniformity.Group:
+        if self.width == 1:  # a lone lane agrees with itself, so its code can be scalar
+            return replace(uniformity.lane_group(self.axis), id_shape=lambda _: 0)
         return uniformity.lane_group(None if self.span_rows else self.axis)
 
     @property
@@ -97,7 +99,9 @@ def _plan(
     size = sum(cost for cost, _ in costs)
     threads = width * band if block is None else math.prod(block)
     # Work by lane gains nothing from the widest registers, for which some processors slow down.
-    is_narrow = size <= _LIGHT_OPERATIONS and patterns.goes_by_lane(axis)
+    is_narrow = sum(
+        cost * often for cost, often in costs
+    ) <= _LIGHT_OPERATIONS and patterns.goes_by_lane(axis)
     return Plan(
         block,
         is_made_up,
