@@ -79,17 +79,19 @@ def _count_down(n: sk.i32, queue: Any) -> None:
 
 
 _TABLE = np.zeros((1, 2), np.uint32)
+_COUNTING = [_TABLE, 0, *_arrays(sk.i32)]
 _NETWORK = bitonic.network(bitonic.default_less(np.dtype(np.float32)))
 _ITEM = words.codec(sk.i32)
 CATALOGUE += [
     Entry(radix.word_reader(np.dtype(np.float64)), args=[*_arrays(sk.f64), False, _TABLE]),
-    Entry(radix.count_digits, radix.TEAM),
-    Entry(radix.move_rows, radix.TEAM),
-    Entry(radix.move_rows, 1, label="cpu"),
+    Entry(radix.count_digits, radix.TEAM, args=[*_COUNTING, radix.TILE]),
+    Entry(radix.count_digits, 1, args=[*_COUNTING, radix.CPU_TILE], label="cpu"),
+    Entry(radix.move_rows, radix.TEAM, args=[*_COUNTING, _TABLE, radix.TILE]),
+    Entry(radix.move_rows, 1, args=[*_COUNTING, _TABLE, radix.CPU_TILE], label="cpu"),
     Entry(radix.fetch, args=[*_arrays(sk.f32), _TABLE, *_arrays(sk.f32)]),
     Entry(radix.restorer(np.dtype(np.int32)), args=[_TABLE, *_arrays(sk.i32)]),
     Entry(_NETWORK.sort_tiles, args=_arrays(sk.f32, sk.f32)),
-    Entry(_NETWORK.pair_tiles, args=[*_arrays(sk.f32, sk.f32), 1, True]),
+    Entry(_NETWORK.pair_tiles, args=[*_arrays(sk.f32, sk.f32), 3, True, 1]),
     Entry(_NETWORK.halve_tiles, args=_arrays(sk.f32, sk.f32)),
     Entry(queueing.seeder(_ITEM), args=[*_arrays(sk.i32), _TABLE]),
     Entry(queueing.round_kernel(_count_down, _ITEM, 0), label="a worklist's round"),

@@ -18,10 +18,9 @@ from surak.lib.ordering import rank_of
 from surak.lib.scanning import scan
 
 TEAM = 32  # the threads that share a tile, each with a bit of a u32
-_TILE = 4096
+TILE, CPU_TILE = 4096, 65536  # a core gains from long runs of each digit
 _DIGITS = 256
 _LONGEST = 2**30 - 1
-_MOST_TILES = blocks(_LONGEST, _TILE)
 _WORD, _ORIGIN = 0, 1
 
 
@@ -48,16 +47,16 @@ def word_reader(dtype: np.dtype[Any]) -> sk.Kernel:
 
 
 @sk.kernel
-def count_digits(table: Array2[u32], shift: u32, counts: Array[i32]) -> None:
+def count_digits(table: Array2[u32], shift: u32, counts: Array[i32], tile: sk.Const[int]) -> None:
     """Counts go by digit and then by tile, so that their running sum says where each goes."""
-    assert sk.grid_dim.x <= _MOST_TILES and len(counts) == _DIGITS * sk.grid_dim.x
-    assert table.shape[1] >= 1
-    t, start = sk.thread_idx.x, sk.block_idx.x * _TILE
+    assert sk.grid_dim.x <= _LONGEST // tile + 1 and len(counts) == _DIGITS * sk.grid_dim.x
+    assert table.shape[1] >= 1 and shift < 32
+    t, start = sk.thread_idx.x, sk.block_idx.x * tile
     seen = sk.shared(i32, _DIGITS)
     for digit in range(t, _DIGITS, sk.block_dim.x):
         seen[digit] = 0
     sk.barrier()
-    for i in range(start + t, min(start + _TILE, table.shape[0]), sk.block_dim.x):
+    for i in range(start + t, min(start + tile, table.shape[0]), sk.block_dim.x):
         sk.atomic_add(seen, (table[i, _WORD] >> shift) % _DIGITS, 1)
     sk.barrier()
     for digit in range(t, _DIGITS, sk.block_dim.x):
@@ -80,16 +79,18 @@ def _claim(places: Array[i32], peers: Array[u32], digit: u32) -> i32:
 
 
 @sk.kernel
-def move_rows(table: Array2[u32], shift: u32, starts: Array[i32], moved: Array2[u32]) -> None:
-    assert sk.grid_dim.x <= _MOST_TILES and len(starts) == _DIGITS * sk.grid_dim.x
-    assert moved.shape[1] == table.shape[1] >= 1 and sk.block_dim.x <= TEAM
-    t, start = sk.thread_idx.x, sk.block_idx.x * _TILE
+def move_rows(
+    table: Array2[u32], shift: u32, starts: Array[i32], moved: Array2[u32], tile: sk.Const[int]
+) -> None:
+    assert sk.grid_dim.x <= _LONGEST // tile + 1 and len(starts) == _DIGITS * sk.grid_dim.x
+    assert moved.shape[1] == table.shape[1] >= 1 and sk.block_dim.x <= TEAM and shift < 32
+    t, start = sk.thread_idx.x, sk.block_idx.x * tile
     places, peers = sk.shared(i32, _DIGITS), sk.shared(u32, _DIGITS)
     for digit in range(t, _DIGITS, sk.block_dim.x):
         places[digit] = starts[digit * sk.grid_dim.x + sk.block_idx.x]
         peers[digit] = 0
     sk.barrier()
-    for first in range(start, min(start + _TILE, table.shape[0]), sk.block_dim.x):
+    for first in range(start, min(start + tile, table.shape[0]), sk.block_dim.x):
         # Threads past the end come after all others, so the places that they claim are spare.
         i = first + t
         word = table[i, _WORD] if i < table.shape[0] else u32(0)
@@ -152,13 +153,14 @@ def radix_sort(keys: Any, values: Any = None, *, out: Any = None, device: Device
 def _sorted_table(call: Call, keys: Data, columns: int) -> Data:
     n, device = len(keys), call.device
     table, spare = call.scratch((n, columns), u32), call.scratch((n, columns), u32)
-    tiles = blocks(n, _TILE)
+    tile, team = (CPU_TILE, 1) if call.is_cpu else (TILE, TEAM)
+    tiles = blocks(n, tile)
     counts, starts = call.scratch(_DIGITS * tiles, i32), call.scratch(_DIGITS * tiles, i32)
     for bit in range(0, 8 * keys.dtype.itemsize, 8):
         if (shift := bit % 32) == 0:
             word_reader(keys.dtype).over(n)(keys, bit > 0, table, device=device)
-        count_digits[tiles, TEAM](table, shift, counts, device=device)
+        count_digits[tiles, team](table, shift, counts, tile, device=device)
         scan(counts, exclusive=True, out=starts, device=device)
-        move_rows[tiles, 1 if call.is_cpu else TEAM](table, shift, starts, spare, device=device)
+        move_rows[tiles, team](table, shift, starts, spare, tile, device=device)
         table, spare = spare, table
     return table
