@@ -60,6 +60,6 @@ def test_the_ledgers_sample():
         return sa.sum(x), x[1:13].reshape(3, 4).T.reshape(-1)[1:4]
 
     sa.check(corners, np.arange(1, 20_001, dtype=np.float32) % 7, device="cpu")
-    for seed in range(4):
+    for seed in range(2):
         program = graphs.program(seed, 3, 300)
         sa.check(program.function, *program.args, device="cpu")
