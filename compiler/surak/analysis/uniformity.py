@@ -162,6 +162,7 @@ def _merge(arrivals: list[_State], changed: Sequence[ir.Var], pos: Pos) -> _Stat
                 merged.late[var] = max(merged.late.get(var, -1), other.late.get(var, -1))
             else:
                 merged.shapes.pop(var, None)
+        changed = [var for var in changed if var in merged.shapes]
     return merged
 
 

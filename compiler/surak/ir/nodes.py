@@ -241,7 +241,7 @@ class Subgroup:
     pos: Pos
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class If:
     """`pos` is that of the condition."""
 
@@ -251,14 +251,14 @@ class If:
     pos: Pos
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class Block:
     label: Label
     body: Body
     pos: Pos
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class Loop:
     """Repeats its body until an `Exit` leaves it."""
 
@@ -267,7 +267,7 @@ class Loop:
     pos: Pos
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class For:
     """Python's `range`, evaluated once. The step is not zero, and the body never assigns `counter`.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from operator import is_
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from surak.ir import nodes as ir
 from surak.ir.nodes import Body, Expr, Label, Op, Stmt, Var
@@ -13,6 +14,10 @@ T = TypeVar("T")
 
 _LABELLED = ir.Block, ir.Loop, ir.For
 _NESTING = frozenset((ir.If, *_LABELLED))
+
+# A walk asks about each level of a nest in turn, so the answers last as long as the statements.
+_assignments: WeakKeyDictionary[Stmt, dict[Var, int]] = WeakKeyDictionary()
+_escapes: WeakKeyDictionary[Stmt, dict[Label, None]] = WeakKeyDictionary()
 
 _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     ir.Assign: ("value",),
@@ -103,22 +108,44 @@ def target(stmt: Stmt) -> Var | None:
 def assigned(body: Iterable[Stmt]) -> dict[Var, int]:
     """How many statements assign each variable, in order of first assignment."""
     counts: dict[Var, int] = {}
-    for stmt in statements(body):
-        if (var := target(stmt)) is not None:
+    for stmt in body:
+        if type(stmt) in _NESTING:
+            inner = _assigned_by(stmt)
+            again = {var: counts[var] + inner[var] for var in counts.keys() & inner.keys()}
+            counts.update(inner)
+            counts.update(again)
+        elif (var := target(stmt)) is not None:
             counts[var] = counts.get(var, 0) + 1
+    return counts
+
+
+def _assigned_by(stmt: Stmt) -> dict[Var, int]:
+    if (counts := _assignments.get(stmt)) is None:
+        counts = assigned(inner for body in bodies(stmt) for inner in body)
+        if isinstance(stmt, ir.For):
+            counts = {stmt.counter: 1 + counts.pop(stmt.counter, 0), **counts}
+        _assignments[stmt] = counts
     return counts
 
 
 def escapes(body: Iterable[Stmt]) -> list[Label]:
     """The labels outside a body that it may exit to."""
-    inside: set[Label] = set()
     found: dict[Label, None] = {}
-    for stmt in statements(body):
-        if isinstance(stmt, ir.Labelled):
-            inside.add(stmt.label)
-        elif isinstance(stmt, ir.Exit) and stmt.label not in inside:
+    for stmt in body:
+        if type(stmt) in _NESTING:
+            found.update(_escapes_of(stmt))
+        elif isinstance(stmt, ir.Exit):
             found[stmt.label] = None
     return list(found)
+
+
+def _escapes_of(stmt: Stmt) -> dict[Label, None]:
+    if (found := _escapes.get(stmt)) is None:
+        found = dict.fromkeys(escapes(inner for body in bodies(stmt) for inner in body))
+        if isinstance(stmt, _LABELLED):
+            found.pop(stmt.label, None)
+        _escapes[stmt] = found
+    return found
 
 
 def falls_through(body: Body) -> bool:
@@ -175,7 +202,8 @@ def _kept(old: tuple[T, ...], new: list[T]) -> tuple[T, ...]:
 
 def _with(stmt: S, changes: dict[str, Any]) -> S:
     """As `dataclasses.replace`, at a third of the cost."""
-    fields = [changes[name] if name in changes else getattr(stmt, name) for name in stmt.__slots__]
+    names = stmt.__match_args__
+    fields = [changes[name] if name in changes else getattr(stmt, name) for name in names]
     return type(stmt)(*fields)
 
 

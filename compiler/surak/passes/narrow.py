@@ -122,7 +122,8 @@ class _Narrower:
         if len(reached) < 2:
             return reached[0] if reached else None
         for var in walk.assigned([stmt]):
-            found = [self._ranges.interval(var, end) for end in reached if var.type.is_integer]
+            is_known = all(var in end.numbers for end in reached)
+            found = [self._ranges.interval(var, end) for end in reached] if is_known else []
             self._ranges.forget(var, before, reduce(Interval.hull, found) if found else None)
         return before
 

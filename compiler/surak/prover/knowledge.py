@@ -1,7 +1,8 @@
 """What may be assumed at an event, and the guessed invariants that earn their place among it."""
 
+import bisect
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from surak.prover.logic.rewriting import Rewrite, subterms
@@ -26,7 +27,7 @@ class Knowledge:
         self.conditions: list[Term] = []  # on the sizes, beyond the preconditions
         self.proved: set[Guard] = set()
         facts = [event for event in trace.events if isinstance(event, Fact)]
-        self._checks = [fact for fact in reversed(facts) if isinstance(fact.source, Guard)]
+        self._checks = sorted((f for f in facts if isinstance(f.source, Guard)), key=_time)
         self._loops = [fact for fact in facts if not isinstance(fact.source, Guard)]
         self._sound: dict[Guess, bool] = {}
         self._rescued: set[Guess] = set()
@@ -62,10 +63,17 @@ class Knowledge:
         return all_of([formula, *(limit for limit in bearing if limit.names <= formula.names)])
 
     def _checks_at(self, event: Event, names: set[str]) -> list[Term]:
-        """Those that were proved follow from the rest, and are left out."""
-        passed = (f for f in self._checks if f.source not in self.proved and f.is_known_at(event))
+        passed = (fact for fact in self._checks_before(event) if fact.is_known_at(event))
         useful = (fact for fact in passed if not names.isdisjoint(fact.holds.names))
         return [implies(fact.path, fact.holds) for fact in itertools.islice(useful, _MOST_CHECKS)]
+
+    def _checks_before(self, event: Event) -> Iterator[Fact]:
+        """The latest first. Those that were proved follow from the rest, and are dropped."""
+        for at in reversed(range(bisect.bisect_left(self._checks, event.time, key=_time))):
+            if self._checks[at].source in self.proved:
+                del self._checks[at]
+            else:
+                yield self._checks[at]
 
     def loop_facts_at(
         self, event: Event, names: Iterable[str], *, details: bool, besides: Sequence[Fact] = ()
@@ -132,6 +140,10 @@ class Knowledge:
         """The guesses that a counter does not wrap which fell, in the loops that are named."""
         fallen = (guess for guess, is_sound in self._sound.items() if not is_sound)
         return [g for g in fallen if g.counter and not g.nest[-1].counter.names.isdisjoint(names)]
+
+
+def _time(event: Event) -> int:
+    return event.time
 
 
 def _connected(conditions: list[Term], names: frozenset[str]) -> list[Term]:

@@ -1,7 +1,7 @@
 """Races: whether two threads can touch one scalar with nothing to order them."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,6 +33,14 @@ class _Group(NamedTuple):
 
     whole: Touch
     members: list[Touch]
+    span: tuple[int, int]  # the bytes of an element that they stay within
+
+
+class _Element(NamedTuple):
+    """Accesses that are alike but for their fields, as one of the whole element, and by field."""
+
+    whole: _Group
+    fields: list[_Group]
 
 
 class _Pairing(NamedTuple):
@@ -70,25 +78,37 @@ class Races:
 
     def _pairs(self, pairing: _Pairing) -> Iterator[tuple[Touch, Touch]]:
         """Alike accesses are first tried as one, which mostly settles all of their pairs."""
-        for groups in self._groups(pairing.in_one_block):
-            writers = [group for group in groups if not isinstance(group.whole.stmt, ir.Load)]
-            loads = [group for group in groups if isinstance(group.whole.stmt, ir.Load)]
-            for number, some in enumerate(writers):
-                for others in (*writers[number:], *loads):
-                    if self._may_race(some, others, pairing):
-                        yield from itertools.product(some.members, others.members)
+        for elements in self._elements(pairing.in_one_block):
+            writers = [each for each in elements if not isinstance(each.whole.whole.stmt, ir.Load)]
+            loads = [each for each in elements if isinstance(each.whole.whole.stmt, ir.Load)]
+            for number, one in enumerate(writers):
+                for other in (*writers[number:], *loads):
+                    for some, others in self._fields(one, other, pairing):
+                        if self._may_race(some, others, pairing):
+                            yield from itertools.product(some.members, others.members)
 
-    def _groups(self, in_one_block: bool) -> Iterator[list[_Group]]:
+    def _fields(
+        self, one: _Element, other: _Element, pairing: _Pairing
+    ) -> Iterable[tuple[_Group, _Group]]:
+        """Threads that never meet at an element cannot meet at any of its fields."""
+        are_many = len(one.fields) > 1 or len(other.fields) > 1
+        if are_many and not self._may_race(one.whole, other.whole, pairing):
+            return ()
+        if one is other:
+            return itertools.combinations_with_replacement(one.fields, 2)
+        return itertools.product(one.fields, other.fields)
+
+    def _elements(self, in_one_block: bool) -> Iterator[list[_Element]]:
         """For each array that both threads can reach."""
         spaces = ("global", "shared") if in_one_block else ("global",)
         arrays: dict[ir.Array, dict[object, list[Touch]]] = {}
         for event in self._judge.trace.events:
             if isinstance(event, Touch) and event.memory.array.space in spaces:
                 barriers = tuple(tuple(level.items()) for level in event.since if in_one_block)
-                key = type(event.stmt), event.index, event.stmt.field, event.nest, barriers
+                key = type(event.stmt), event.index[: event.memory.array.rank], event.nest, barriers
                 arrays.setdefault(event.memory.array, {}).setdefault(key, []).append(event)
         for alike in arrays.values():
-            yield [_Group(_as_one(members), members) for members in alike.values()]
+            yield [_element(members) for members in alike.values()]
 
     def _charge(self, steps: int) -> None:
         self._judge.solver.steps_left -= steps
@@ -99,6 +119,8 @@ class Races:
         self._charge(_STEPS_A_GLANCE)
         a, b = some.whole, others.whole
         if isinstance(a.stmt, ir.Atomic) and isinstance(b.stmt, ir.Atomic):
+            return False
+        if some.span[1] <= others.span[0] or others.span[1] <= some.span[0]:
             return False
         axes = zip(a.index[: a.memory.array.rank], b.index, strict=False)
         if any(x.high < y.low or y.high < x.low for x, y in axes):
@@ -131,6 +153,29 @@ class Races:
                 return None
             danger = replace(danger, is_harmless=is_harmless)
         return None if clears(danger) else danger
+
+
+def _element(members: list[Touch]) -> _Element:
+    by_field: dict[object, list[Touch]] = {}
+    for member in members:
+        by_field.setdefault((member.stmt.field, member.index), []).append(member)
+    fields = [_Group(_as_one(alike), alike, _span(alike[0])) for alike in by_field.values()]
+    if len(fields) == 1:
+        return _Element(fields[0], fields)
+    first, insides = members[0], [set(conjuncts(group.whole.inside)) for group in fields]
+    whole = replace(
+        _as_one(members),
+        stmt=replace(first.stmt, field=None),
+        index=first.index[: first.memory.array.rank],
+        inside=all_of(set.intersection(*insides)),
+        stored=None,
+    )
+    return _Element(_Group(whole, members, _span(whole)), fields)
+
+
+def _span(touch: Touch) -> tuple[int, int]:
+    offset = _offset(touch)
+    return offset.low, offset.high + ir.element_type(touch.stmt).size
 
 
 def _as_one(members: list[Touch]) -> Touch:

@@ -10,7 +10,7 @@ from surak.analysis import accesses
 from surak.analysis.steering import steering_variables
 from surak.ir import nodes as ir
 from surak.ir import walk
-from surak.ir.types import Type
+from surak.ir.types import BOOL, Type
 from surak.prover.launches import bounds
 from surak.prover.logic.evident import Evident
 from surak.prover.logic.terms import (
@@ -42,6 +42,9 @@ from surak.prover.trace.events import (
 from surak.prover.trace.grid import Grid
 
 _DEEPEST_VALUE = 48
+_WIDEST_SUM = 48
+_LONGEST_PATH = 128  # conditions met in one body
+_FIRST_KEPT, _LAST_KEPT = 48, 16
 _MOST_STEPS = 40_000
 _CONDITIONS_A_STEP = 12  # a long path makes each statement dearer
 
@@ -152,19 +155,34 @@ class Walker:
         return shows
 
     def assign(self, var: ir.Var, value: Term, state: State) -> None:
-        """A value that has grown too deep to reason about keeps only its bounds and its inputs."""
-        if value.depth > _DEEPEST_VALUE:
-            name = f"deep:{self.tick()}"
-            value = typed(apply(name, self.inputs(value.names), value.low, value.high), var.type)
+        sums = (term for term in (value, *value.args) if term.kind == "sum")
+        if value.depth > _DEEPEST_VALUE or any(len(term.args) > _WIDEST_SUM for term in sums):
+            value = self._opaque(value, var.type)
         state.values[var] = value
+
+    def _opaque(self, value: Term, type_: Type) -> Term:
+        """A value that has grown too large to reason about keeps only its bounds and its inputs."""
+        name = f"deep:{self.tick()}"
+        return typed(apply(name, self.inputs(value.names), value.low, value.high), type_)
+
+    def _shortened(self, path: tuple[Term, ...], start: int) -> tuple[Term, ...]:
+        """The same condition, with one name for the middle of a long run of early exits.
+
+        What comes before `start` must stay, since `join` finds a way's own part by its length.
+        """
+        first, last = start + _FIRST_KEPT, len(path) - _LAST_KEPT
+        return *path[:first], self._opaque(all_of(path[first:last]), BOOL), *path[last:]
 
     # Statements.
 
     def body(self, body: ir.Body, state: State | None) -> State | None:
         """The state at the end, if that is reached. The given state is used up."""
+        start = len(state.path) if state else 0
         for stmt in body:
             if state is None:
                 break
+            if len(state.path) - start > _LONGEST_PATH:
+                state.path = self._shortened(state.path, start)
             self.spend(1 + len(state.path) // _CONDITIONS_A_STEP)
             state = self._stmt(stmt, state)
         return state
@@ -263,7 +281,9 @@ class Walker:
     def _may_change(self, access: ir.Access, array: ir.Array) -> bool:
         start, end = _bytes_touched(access)
         written = self._written.get(array, ())
-        return array.space != "global" or any(a < end and start < b for a, b in written)
+        if array.space != "global" or (start, end) in written:
+            return True
+        return any(a < end and start < b for a, b in written)
 
     def _loaded(self, stmt: ir.Access, array: ir.Array, index: tuple[Term, ...]) -> Term:
         """The index comes last among the operands, where a counterexample looks for it."""
