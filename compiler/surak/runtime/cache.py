@@ -40,9 +40,10 @@ def cached(description: str, build: Callable[[], bytes]) -> bytes:
         code = build()
         try:
             _write(path, code)
-            _keep_within_limit(path)
         except OSError as error:
             logger.debug("cache not written: %s", error)
+        with contextlib.suppress(OSError):  # even then, as a full disk is when it matters most
+            _keep_within_limit(path.parent, len(_header(path, b"")) + len(code))
     return code
 
 
@@ -97,16 +98,16 @@ def _write(path: Path, code: bytes) -> None:
         with os.fdopen(handle, "wb") as file:
             file.write(_header(path, code) + code)
         os.replace(partial, path)
-    except OSError:
-        os.unlink(partial)
+    except BaseException:  # a Ctrl-C too
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
         raise
 
 
-def _keep_within_limit(written: Path) -> None:
+def _keep_within_limit(folder: Path, added: int) -> None:
     """Listing a full folder takes as long as a compilation, so it is done only now and then."""
-    folder = written.parent
     size, writes = _since_listing.get(folder, (0.0, _WRITES_BETWEEN_LISTINGS))
-    size += written.stat().st_size
+    size += added
     is_due = size > _size_limit() or writes >= _WRITES_BETWEEN_LISTINGS
     _since_listing[folder] = (_trim(folder), 0) if is_due else (size, writes + 1)
 
