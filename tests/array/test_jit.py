@@ -125,6 +125,15 @@ def test_a_captured_array_is_an_input():
     assert len(traces) == 1
 
 
+def test_a_captured_array_that_only_numpy_reads_is_watched():
+    weights = np.ones(6, np.float32)
+    f, traces = counted(lambda x: x * weights[0] + np.sqrt(weights))
+    f(X), f(X)
+    weights[:] = 4
+    assert_array_equal(f(X), 4 * X + 2)
+    assert len(traces) == 2
+
+
 SCALE = 1.0
 
 

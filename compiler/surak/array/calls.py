@@ -173,7 +173,7 @@ class Jitted(Transformed):
             args, keywords = trees.unflatten(given.structure, leaves)
             results, structure = trees.flatten(self._function(*args, **keywords))
             graph = trace.graph([trace.node_of(_result(leaf)) for leaf in results])
-        watch.forget_changed()
+        watch.settle(trace.captured.values())
         fixed = {k: given.values[k] for k, n in enumerate(trace.arguments) if n in trace.fixed}
         captured = list(trace.captured.values())
         return _Version(

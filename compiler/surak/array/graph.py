@@ -31,8 +31,9 @@ are not weak themselves.
 
 The `op` of a reduction is add, multiply, minimum, maximum, bitwise_and or bitwise_or, and that of a
 scan is add or multiply. They, `recur`, `matmul` and `scatter_add` keep their inputs' dtype, and may
-combine floats in any order. An empty reduction gives the identity, and is never a minimum or a
-maximum. The sign of a zero that they give is unspecified.
+combine floats in any order, but a sum of n errs by at most 64 + log2(n) roundings. An empty
+reduction gives the identity, and is never a minimum or a maximum. The sign of a zero that they give
+is unspecified.
 
 A loop runs the graph `body` `count` times, at least once. The body's inputs are a weak counter from
 0, then the `states` arrays of state, then the fixed ones. Its first `states` outputs are the next

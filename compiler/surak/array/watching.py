@@ -10,10 +10,13 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from surak.frontend.captures import Captures
 
 _MOST_ITEMS = 1024  # of one container
 _MOST_THINGS = 4096
+_MOST_BYTES = 1 << 18  # of an array that each call compares
 _LIBRARIES = frozenset({"surak", "numpy", "scipy", "jax", "torch", *sys.stdlib_module_names})
 
 
@@ -29,8 +32,16 @@ class Watch(Captures):
             found = [part for thing in self._things.values() for part in self._attributes(thing)]
             waiting = [part for part in found if self._is_new(part)]
 
-    def forget_changed(self) -> None:
-        """What the function itself changes, such as a count of its calls, is not watched."""
+    def settle(self, inputs: Iterable[Any]) -> None:
+        """Once it is traced. What it changes itself, such as a count of its calls, is not watched.
+
+        An array that became no input may have been read by NumPy, so its contents are watched.
+        """
+        taken = [each for each in inputs if isinstance(each, np.ndarray)]
+        for thing in self._things.values():
+            if isinstance(thing, np.ndarray) and thing.nbytes <= _MOST_BYTES:
+                if not any(np.may_share_memory(thing, each) for each in taken):
+                    self._read((id(thing), bytes), functools.partial(_is, thing, thing.tobytes()))
         reads = self._reads.items()
         self._reads = {key: read for key, read in reads if _holds(key, read)}
         self._things = {}
@@ -46,7 +57,7 @@ class Watch(Captures):
 
     def _parts(self, thing: Any) -> list[Any]:
         if isinstance(thing, FunctionType):
-            return self._read_by(thing)
+            return [*self._read_by(thing), *(thing.__defaults__ or ())]
         if isinstance(thing, MethodType):
             return [thing.__func__, thing.__self__]
         if isinstance(thing, functools.partial):
@@ -84,6 +95,10 @@ class Watch(Captures):
         if is_stored or isinstance(thing, ModuleType) or name in getattr(thing, "__dict__", ()):
             return self.attribute(thing, name)
         return getattr(found, "fget", None) or getattr(found, "__func__", found)
+
+
+def _is(array: Any, contents: bytes) -> bool:
+    return bool(array.tobytes() == contents)
 
 
 def _holds(key: object, read: Any) -> bool:
