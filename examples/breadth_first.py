@@ -1,5 +1,7 @@
 """Breadth-first search of a graph in CSR form, as a worklist: each round is one level."""
 
+from typing import Any
+
 import numpy as np
 
 import surak as sk
@@ -9,7 +11,9 @@ UNREACHED = -1
 
 
 @sk.func
-def visit(node: i32, queue, offsets: Array[i32], targets: Array[i32], depths: Array[i32]) -> None:
+def visit(
+    node: i32, queue: Any, offsets: Array[i32], targets: Array[i32], depths: Array[i32]
+) -> None:
     # Other threads may be trying to claim this node, so it is read atomically too.
     depth = sk.atomic_add(depths, node, 0)
     for edge in range(offsets[node], offsets[node + 1]):
@@ -25,7 +29,7 @@ def start(depths: Array[i32], source: i32) -> None:
         depths[i] = 0 if i == source else UNREACHED
 
 
-def depths_from(source, offsets, targets):
+def depths_from(source: int, offsets: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each node's distance from `source`. Node v leads to targets[offsets[v] : offsets[v + 1]]."""
     nodes = len(offsets) - 1
     depths = sk.zeros(nodes, i32)

@@ -79,6 +79,20 @@ def test_an_array_goes_just_when_its_indices_can_be_constants(load, device, midd
     assert agrees(k, device)
 
 
+def in_numpy(a, n):
+    for r in range(3, 0, -2):
+        a[:, r] += a[:, r - 1] * n
+    return a
+
+
+def test_the_ledgers_sample(load):
+    k = kernel(load, FILL + "for r in range(3, 0, -2): own[r] += own[r - 1] * n" + DRAIN)
+    a = np.random.default_rng(0).integers(1, 1000, (BLOCK, 5), dtype=np.int32)
+    expected = in_numpy(a.copy(), 3)
+    k[1, BLOCK](a, 3, device="cpu")
+    assert np.array_equal(a, expected)
+
+
 def test_only_the_loops_that_give_indices_are_unrolled(load):
     body = "for k in range(2):\n  for r in range(4): own[r] += k"
     assert len(walk.find(optimised(kernel(load, FILL + body + DRAIN)), ir.For)) == 1
