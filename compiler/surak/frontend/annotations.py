@@ -130,8 +130,10 @@ def read(thing: object, names: Names, pos: Pos) -> Annotation:
         element = read(args[0], names, pos) if args else None
         is_open = element is None or isinstance(element, TypeVar)
         return ArrayOf(element if is_open else as_type(element, pos), RANKS[origin])  # type: ignore[arg-type]
+    name = str(thing) if args or thing is None else getattr(thing, "__name__", None)
+    what = f"`{name}`" if name else f"a value of type {type(thing).__name__}"
     raise CompileError(
-        f"`{thing if args else getattr(thing, '__name__', thing)}` is not a kernel type",
+        f"{what} is not a kernel type",
         pos,
         "Use bool, i8 to u64, f16 to f64, a class marked @sk.record, a union of those classes, a "
         "tuple, or Array[T], Array2[T] or Array3[T].",

@@ -13,12 +13,11 @@ from surak.frontend import (
     intrinsics,
     operators,
     overloading,
-    places,
     text,
 )
 from surak.frontend.draft import Draft
 from surak.frontend.unsupported import unsupported
-from surak.frontend.values import Static, Value, describe
+from surak.frontend.values import Method, Static, Value, describe
 from surak.ir.layout import Aggregate
 from surak.lang.functions import Helper
 from surak.lang.records import declaration_of
@@ -32,7 +31,7 @@ def call(draft: Draft, node: ast.Call) -> Value:
         return text.print_call(draft, node)
     if isinstance(function, Helper):
         return helpers.call(draft, function, *arguments(draft, node), pos)
-    if isinstance(function, places.Method):
+    if isinstance(function, Method):
         return call_method(draft, function, *arguments(draft, node), pos)
     if isinstance(function, type) and declaration_of(function):
         function = annotations.record_type(function, pos)
@@ -54,7 +53,7 @@ def call(draft: Draft, node: ast.Call) -> Value:
 
 
 def call_method(
-    draft: Draft, method: "places.Method", args: list[Value], keywords: dict[str, Value], pos: Pos
+    draft: Draft, method: Method, args: list[Value], keywords: dict[str, Value], pos: Pos
 ) -> Value:
     each = [
         (holds, partial(helpers.call, draft, helper, [record, *args], keywords, pos))

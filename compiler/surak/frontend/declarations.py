@@ -9,7 +9,7 @@ from surak.errors import CompileError
 from surak.frontend import aggregates, annotations, elements, operators
 from surak.frontend.annotations import Names
 from surak.frontend.draft import Draft
-from surak.frontend.values import Static, Value, describe, is_scalar
+from surak.frontend.values import Method, Static, Value, describe, is_scalar
 from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
@@ -38,7 +38,7 @@ _OF_LENGTHS = (
 
 
 def type_argument(draft: Draft, value: Value, pos: Pos) -> Type:
-    if not isinstance(value, Static) or isinstance(value.value, int | float | str | None):
+    if not isinstance(value, Static) or isinstance(value.value, int | float | str | Method | None):
         cause = f"a type is needed here, not {describe(value)}"
         raise CompileError(cause, pos, "Name the type first, as in sk.shared(f32, 256).")
     if isinstance(value.value, Type):

@@ -111,6 +111,7 @@ class Draft:
         self.unions = unions
         self.open_slots: dict[Compound, tuple[str, Pos]] = {}  # those that `unions` may widen
         self._integers: dict[ir.Var, known.Known] = {}
+        self.latest = self.pos(source.tree)  # how far the walk has got
         self._operations = 0
         self._depth = 0
 
@@ -150,6 +151,7 @@ class Draft:
 
     def spend(self, pos: Pos, operations: int = 1) -> None:
         self._operations += operations
+        self.latest = pos
         if self._operations > limits.KERNEL_OPERATIONS:
             raise CompileError(
                 f"the kernel has more than {limits.KERNEL_OPERATIONS} statements and operations, "

@@ -8,14 +8,16 @@ from functools import partial
 from types import UnionType
 from typing import Any, TypeGuard
 
-from surak.frontend import aggregates, bindings, calls, operators, overloading, places
+from surak.errors import CompileError
+from surak.frontend import aggregates, bindings, calls, declarations, operators, overloading, places
 from surak.frontend.draft import Draft
+from surak.frontend.infer import Hole
 from surak.frontend.unsupported import unsupported
 from surak.frontend.values import TEMPORARY, Compound, Static, Value, is_literal
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
-from surak.ir.types import BOOL
+from surak.ir.types import BOOL, Type
 from surak.position import Pos
 
 _CHAIN = 24  # operations of `a + b + c + ...` to a statement, so that no tree grows deep
@@ -151,6 +153,7 @@ def _compare(draft: Draft, node: ast.Compare) -> Value:
 
 def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) -> ir.Expr | bool:
     negated = isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
+    is_identity = isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
     test: ir.Expr | bool
     if (
         isinstance(op, ast.In | ast.NotIn)
@@ -172,11 +175,9 @@ def compare(draft: Draft, op: ast.cmpop, left: Value, right: Value, pos: Pos) ->
     elif isinstance(op, ast.Eq | ast.NotEq) and (pairs := _paired(draft, left, right, pos)):
         tests = [lambda p=p: compare(draft, ast.Eq(), p[0], p[1], pos) for p in pairs]
         test = connect(draft, True, tests, pos)
-    elif (
-        isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
-        and _is_name(left)
-        and _is_name(right)
-    ):
+    elif is_identity and (_is_type_of_a_value(left) or _is_type_of_a_value(right)):
+        test = _same_type(draft, left, right, pos)
+    elif is_identity and _is_name(left) and _is_name(right):
         test = bool(left.value == right.value)
     elif type(op) in operators.COMPARISONS:
         name = operators.COMPARISONS[type(op)]
@@ -202,6 +203,23 @@ def _same_record(draft: Draft, left: Compound, right: Compound, pos: Pos) -> ir.
         return connect(draft, True, [lambda: a[case][0], lambda: b[case][0], fields], pos)
 
     return connect(draft, False, [partial(both_are, case) for case in a if case in b], pos)
+
+
+def _is_type_of_a_value(thing: Value) -> bool:
+    return isinstance(thing, Static) and isinstance(thing.value, Type)
+
+
+def _same_type(draft: Draft, left: Value, right: Value, pos: Pos) -> ir.Expr | bool:
+    """A type that is still to be inferred is compared by `resolve`."""
+    pair = [declarations.type_argument(draft, side, pos) for side in (left, right)]
+    aggregate = [type_ for type_ in pair if isinstance(type_, Aggregate)]
+    if any(type_.form == "variant" for type_ in aggregate):
+        cause = "a variant's type does not say which case it holds"
+        raise CompileError(cause, pos, "Test it with `isinstance` or `match`.")
+    if aggregate or not any(isinstance(type_, Hole) for type_ in pair):
+        return pair[0] is pair[1]
+    zeros = tuple(ir.Op("cast", (build.FALSE,), type_, pos) for type_ in pair)
+    return ir.Op("same type", zeros, BOOL, pos)
 
 
 def _is_name(thing: Value) -> TypeGuard[Static]:

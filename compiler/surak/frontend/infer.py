@@ -90,7 +90,7 @@ class Solver:
         self._floats = _Groups()
 
     def hole(self, *sources: Type, least: Open | None = None) -> Hole:
-        hole = Hole("?", "int", 0)
+        hole = Hole("inferred", "int", 0)
         self._states[hole] = least
         for source in sources:
             self.flow(source, hole)

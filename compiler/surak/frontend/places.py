@@ -9,7 +9,7 @@ from surak.frontend import aggregates, bindings, expressions, indexing
 from surak.frontend.captures import MISSING
 from surak.frontend.draft import Draft
 from surak.frontend.elements import Element
-from surak.frontend.values import Compound, Static, Value, describe
+from surak.frontend.values import Compound, Method, Static, Value, describe
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
@@ -25,13 +25,6 @@ class _Computed:
 
 
 Place = Element | _Computed
-
-
-@dataclass(frozen=True)
-class Method:
-    """A helper looked up on a record, or on each case of a variant, with the test for that case."""
-
-    choices: list[tuple[ir.Expr | bool, Helper[..., object], Value]]
 
 
 def locate(draft: Draft, node: ast.expr) -> Place:

@@ -102,6 +102,8 @@ class Resolver:
             return _index(args[0], self._options.index_type, pos)
         if name == "is":
             return build.op("eq", *args) if args[0].type is BOOL else build.FALSE
+        if name == "same type":
+            return build.TRUE if args[0].type is args[1].type else build.FALSE
         if name == "lane":
             return _lane(args[0], pos)
         if name == "convert" and not converts(args[0].type, type_):

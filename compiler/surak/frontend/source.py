@@ -34,7 +34,7 @@ class Source:
         line, start, last_line, end = (
             getattr(node, name) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset")
         )
-        text = self.lines[line - 1].rstrip("\r\n")
+        text = _without_ending(self.lines[line - 1])
         end = end if last_line == line else len(text.encode())
         return Pos(self.definition.function.__code__.co_filename, line, start, end, text, caller)
 
@@ -49,6 +49,12 @@ class Source:
         owner = self.class_name.lstrip("_")
         is_private = owner and name.startswith("__") and not name.endswith("__")
         return f"_{owner}{name}" if is_private else name
+
+
+@functools.lru_cache(maxsize=64)
+def _without_ending(line: str) -> str:
+    """Cached, or each node of a long line would hold a copy of it."""
+    return line.rstrip("\r\n")
 
 
 @functools.lru_cache(maxsize=256)

@@ -36,10 +36,14 @@ def _walk(
 ) -> T:
     unions: Unions = {}
     while True:
+        draft = Draft(source.read(definition), options, captures, unions)
         try:
-            return go(Draft(source.read(definition), options, captures, unions))
+            return go(draft)
         except Widened:
             continue
+        except RecursionError:  # the source's own nesting is counted, but not that of its values
+            cause = "a value here holds itself, or nests too deeply"
+            raise CompileError(cause, draft.latest, "Use a flat tuple, or pass an array.") from None
 
 
 def _kernel(draft: Draft, given: tuple[Given, ...]) -> ir.Kernel:

@@ -9,6 +9,7 @@ import numpy as np
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
 from surak.ir.types import Type
+from surak.lang.functions import Helper
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,13 @@ class Compound:
 
     type: Aggregate
     parts: tuple["Value", ...]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A helper looked up on a record, or on each case of a variant, with the test for that case."""
+
+    choices: list[tuple[ir.Expr | bool, Helper[..., object], "Value"]]
 
 
 Value: TypeAlias = ir.Expr | ir.Array | Static | Compound | tuple["Value", ...]
@@ -89,4 +97,8 @@ def describe(value: Value) -> str:
         return "None"
     if isinstance(value.value, np.ndarray):
         return "a NumPy array from outside the kernel"
+    if isinstance(value.value, Type | type):
+        return "a type"
+    if isinstance(value.value, Method | Helper):
+        return "a helper that is not called"
     return f"a Python object of type {type(value.value).__name__}"
