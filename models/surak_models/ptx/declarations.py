@@ -3,7 +3,7 @@
 import re
 
 from surak_models.ptx.errors import ParseError
-from surak_models.ptx.operands import NAME, elements, integer, literal, split
+from surak_models.ptx.operands import NAME, count, elements, integer, literal, split
 from surak_models.ptx.program import Function, Parameter, Register, Variable
 from surak_models.ptx.types import PRED, TYPES, Type, sized
 
@@ -24,6 +24,9 @@ _HEADER = re.compile(
     re.DOTALL,
 )
 _TUNING = re.compile(r"(maxntid|reqntid|minnctapersm|maxnreg)\s+(\d+(?:\s*,\s*\d+){0,2})\s*")
+_MOST_REGISTERS = 1 << 20
+_MOST_PARAMETER = 1 << 16  # elements
+_MOST_VARIABLE = 1 << 26
 
 
 def _matched(pattern: re.Pattern[str], text: str) -> re.Match[str]:
@@ -41,7 +44,7 @@ def _type(name: str) -> Type:
 def _storage(match: re.Match[str]) -> tuple[Type, int]:
     """The type of an element, and the alignment."""
     t = _type(match["type"])
-    alignment = int(match["align"] or t.size)
+    alignment = count(match["align"] or str(t.size), _MOST_VARIABLE, "an alignment")
     if t is PRED:
         raise ParseError("only a register can be a .pred")
     if alignment.bit_count() != 1:
@@ -54,8 +57,9 @@ def registers(text: str) -> list[Register]:
     t = _type(type_)
     declared: list[str] = []
     for piece in split(names):
-        name, count = _matched(_REGISTER, piece).groups()
-        declared += [f"{name}{i}" for i in range(int(count))] if count else [name]
+        name, digits = _matched(_REGISTER, piece).groups()
+        numbers = range(count(digits, _MOST_REGISTERS, "a count of registers")) if digits else [""]
+        declared += [f"{name}{number}" for number in numbers]
     return [Register(name, t) for name in declared]
 
 
@@ -63,9 +67,9 @@ def parameter(text: str, writable: bool) -> Parameter:
     match = _matched(_PARAMETER, text)
     t, alignment = _storage(match)
     if match["length"] is not None:
-        if not int(match["length"] or 0):
+        if not (length := count(match["length"] or "0", _MOST_PARAMETER, "a parameter's length")):
             raise ParseError("a parameter with no size is not modelled")
-        t = sized("b", t.bits * int(match["length"]))
+        t = sized("b", t.bits * length)
     return Parameter(match["name"], t, alignment, writable)
 
 
@@ -73,7 +77,8 @@ def variable(text: str) -> Variable:
     match = _matched(_VARIABLE, text)
     (t, alignment), space = _storage(match), match["space"]
     values = [literal(x, t) for x in elements(match["initial"])] if match["initial"] else []
-    length = 1 if match["length"] is None else int(match["length"] or len(values))
+    digits = "1" if match["length"] is None else match["length"] or str(len(values))
+    length = count(digits, _MOST_VARIABLE, "an array's length")
     dynamic = match["linkage"] == "extern"
     if dynamic and (space != "shared" or length):
         raise ParseError("of .extern variables, only a shared array with no size is modelled")

@@ -23,10 +23,11 @@ SPECIALS = frozenset(
     + ["%laneid"]
 )
 
-_PIECE = re.compile(r"\s*(\{[^{}]*\}|\([^()]*\)|[^,{}()]*[^,{}()\s])\s*(?:,(?=\s*\S)|$)")
+_PIECE = re.compile(r"\s*+(\{[^{}]*\}|\([^()]*\)|[^,{}()]*[^,{}()\s])\s*+(?:,(?=\s*\S)|$)")
 _INTEGER = re.compile(r"(-?)(?:(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9]\d*)|(0[0-7]*))U?")
 _FLOAT_BITS = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 _DECIMAL = re.compile(r"-?(?:\d+\.\d*(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)")
+_MOST_DIGITS = 100
 _SUM = re.compile(rf"({NAME})\s*(?:\+\s*(-?\w+))?")
 
 
@@ -46,10 +47,17 @@ def split(text: str) -> list[str]:
 def integer(text: str) -> int:
     if not (match := _INTEGER.fullmatch(text)):
         raise ParseError(f"expected an integer, not '{text}'")
-    size = int(match[2], 0) if match[2] else int(match[3], 8)
-    if size >> 64:
-        raise ParseError(f"{text} does not fit in 64 bits")
+    is_long = len(text) > _MOST_DIGITS  # for which `int` has an error of its own
+    if is_long or (size := int(match[2], 0) if match[2] else int(match[3], 8)) >> 64:
+        raise ParseError(f"{text[:_MOST_DIGITS]} does not fit in 64 bits")
     return -size if match[1] else size
+
+
+def count(digits: str, most: int, what: str) -> int:
+    """A decimal number that decides how much the machine must make."""
+    if len(digits) > _MOST_DIGITS or int(digits) > most:
+        raise ParseError(f"{what} over {most} is not modelled")
+    return int(digits)
 
 
 def literal(text: str, t: Type) -> int:
@@ -75,24 +83,27 @@ class Scope:
         self.module, self.function = module, function
         self.names: dict[str, Register | Variable] = dict(module.variables)
         self.branch_targets: dict[str, tuple[str, ...]] = {}
-        self._declared: set[str] = set()
-        self._outer: list[tuple[dict[str, Register | Variable], set[str]]] = []
+        # For each open brace, the names declared in it and what each of them hides.
+        self._hidden: list[dict[str, Register | Variable | None]] = [{}]
 
     @property
     def depth(self) -> int:
-        return len(self._outer)
+        return len(self._hidden) - 1
 
     def enter(self) -> None:
-        self._outer.append((self.names, self._declared))
-        self.names, self._declared = dict(self.names), set()
+        self._hidden.append({})
 
     def leave(self) -> None:
-        self.names, self._declared = self._outer.pop()
+        for name, hidden in self._hidden.pop().items():
+            if hidden is None:
+                del self.names[name]
+            else:
+                self.names[name] = hidden
 
     def declare(self, thing: Register | Variable) -> None:
-        if thing.name in self._declared:
+        if thing.name in self._hidden[-1]:
             raise ParseError(f"{thing.name} is declared twice")
-        self._declared.add(thing.name)
+        self._hidden[-1][thing.name] = self.names.get(thing.name)
         self.names[thing.name] = thing
         if isinstance(thing, Variable):
             self.function.variables.append(thing)

@@ -10,7 +10,8 @@ from surak_models.ptx.operands import NAME, Scope, split
 from surak_models.ptx.program import Function, Instruction, Module
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)\*/")
+# One that is never closed is taken whole too, or each later opening would search to the end again.
+_COMMENT = re.compile(rf"{_STRING}?|//[^\n]*|/\*(?s:.*?)(?:\*/|(?P<unclosed>\Z))")
 _STATEMENT = re.compile(
     rf"""\s*(?:
       (?P<debug>\.loc(?:\s+\d+){{3}}
@@ -31,7 +32,7 @@ _FIRST_VERSION = {
     75: (6, 3), 80: (7, 0), 86: (7, 1), 87: (7, 4), 88: (9, 0), 89: (7, 8), 90: (7, 8),
     100: (8, 6), 101: (8, 6), 103: (8, 8), 110: (9, 0), 120: (8, 7), 121: (8, 8),
 }  # fmt: skip
-_SETTINGS = (r"\.version\s+(\d+)\.(\d+)", r"\.target\s+sm_(\d+)", r"\.address_size\s+64")
+_SETTINGS = (r"\.version\s+(\d\d?)\.(\d\d?)", r"\.target\s+sm_(\d{1,4})", r"\.address_size\s+64")
 
 
 def parse(text: str) -> Module:
@@ -43,14 +44,15 @@ def parse(text: str) -> Module:
         except ParseError as error:
             raise ParseError(error.reason, line, " ".join(statement.split())) from None
     if reader.scope or reader.settings < len(_SETTINGS):
-        raise ParseError("the module ends too soon")
+        raise ParseError("the module ends too soon", text.rstrip().count("\n") + 1, "the end")
     for function in reader.module.functions.values():
         _link(reader.module, function)
     return reader.module
 
 
 def _blank(comment: re.Match[str]) -> str:
-    return comment[0] if comment[0].startswith('"') else " " + "\n" * comment[0].count("\n")
+    is_kept = comment[0].startswith('"') or comment["unclosed"] is not None
+    return comment[0] if is_kept else " " + "\n" * comment[0].count("\n")
 
 
 def _statements(text: str) -> Iterator[tuple[str, str, int]]:
@@ -77,7 +79,9 @@ class _Reader:
         elif self.scope:
             self._body(self.scope, kind, text, line)
         elif kind == "header":
-            self._function(declarations.header(text[:-1].rstrip()), has_body=text.endswith("{"))
+            function = declarations.header(text[:-1].rstrip())
+            function.line = line
+            self._function(function, has_body=text.endswith("{"))
         else:
             variable = declarations.variable(text)
             if variable.space == "local" or variable.name in self.module.variables:
@@ -142,7 +146,7 @@ def _signature(function: Function) -> tuple[object, ...]:
 def _link(module: Module, function: Function) -> None:
     """Checks the labels and the callees, and gathers the variables that a call can reach."""
     if function.is_entry and not function.instructions:
-        raise ParseError(f"the entry {function.name} has no body")
+        raise ParseError("the entry has no body", function.line, function.name)
     reached = [function]
     for caller in reached:
         for i in caller.instructions:

@@ -121,6 +121,7 @@ class Function:
     reqntid: tuple[int, ...] | None = None
     reachable: list[Variable] = field(default_factory=list)
     """Its variables, and those of all that it may call."""
+    line: int = 0
 
     @property
     def shared_bytes(self) -> int:
