@@ -33,7 +33,7 @@ class Pos(NamedTuple):
         """The line without its indentation, and the carets that go beneath it."""
         before = self.text.encode()[: self.start].decode(errors="ignore").lstrip()
         carets = " " * _width(before) + "^" * max(1, _width(self.snippet))
-        return self.text.strip().replace("\t", " "), carets
+        return self.text.strip().translate(_AS_SPACES), carets
 
 
 NOWHERE = Pos("<generated>", 0, 0, 0, "")
@@ -42,9 +42,13 @@ DEFERRED: ContextVar[Pos | None] = ContextVar("DEFERRED", default=None)
 """In a thread that does work which was queued: the line that queued it."""
 
 
+_AS_SPACES = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
+"""What would move a terminal's cursor other than by one column."""
+
+
 def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
+    shown = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in shown)
 
 
 class Site(NamedTuple):
