@@ -99,6 +99,11 @@ def test_a_share_is_of_the_best_loop_of_its_kind_and_only_streaming_rows_are_jud
     assert run.share(rows[0], replace(CPU, is_gpu=True)) is None
 
 
+def test_a_limit_that_a_peer_beats_at_a_main_size_is_said_to_be_too_low():
+    rows = row("a", ("numpy", 0.5)), row("b", ("numba", 1)), row("c", ("pocl", 0.1), scale="cache")
+    assert "beyond the measured limit in a, so" in " ".join(text.notes(run_of(*rows)))
+
+
 def test_mandelbrot_is_held_against_numba_alone():
     found = line(run_of(row("mandelbrot", (OURS, 1), ("numba", 5), ("pocl", 1))), "Numba")
     assert (found.value, found.verdict) == (5, "met")

@@ -118,7 +118,7 @@ def _ratio_bar(row: Result, ratio: float, axis: _Axis, y: int) -> list[str]:
 
 def rates(results: Results, rows: list[Result]) -> str:
     """One row at each of its sizes: a bar for each contender, with a whisker for its spread."""
-    left, right, parts, y = 130, 400, [], 0
+    left, right, parts, y = 120, 380, [], 0
     limit = None if all(d.is_gpu for d in results.devices) else results.limit(rows[0].limit)
     for row in rows:
         shown = _shown(results, row)
@@ -126,9 +126,6 @@ def rates(results: Results, rows: list[Result]) -> str:
         y += _LINE + 6
         parts.append(_words(4, y, row.size, font_weight="bold"))
         parts.append(_words(556, y, f"{text.unit(row)}, and form", "end", _FAINT))
-        if limit:
-            x, end = left + (right - left) * limit / top, y + _LINE * len(shown) + 4
-            parts.append(_rule(x, y + 4, end, _INK, stroke_dasharray="3 2"))
         for label, entry in shown:
             y += _LINE
             scale = (right - left) / top * row.work
@@ -139,9 +136,12 @@ def rates(results: Results, rows: list[Result]) -> str:
                 _bar(left, best, y, _colour(results, entry.contender), hint),
                 _tag("line", x1=worst, x2=best, y1=y - 4, y2=y - 4, stroke=_INK),
                 _rule(middle, y - 7, y - 1, _INK),
-                _words(right + 36, y, digits(row.work / entry.best / 1e9), "end"),
-                _words(right + 42, y, entry.form, fill=_FAINT, font_size=10),
+                _words(right + 44, y, digits(row.work / entry.best / 1e9), "end"),
+                _words(right + 50, y, entry.form, fill=_FAINT, font_size=10),
             ]
+        if limit:
+            x = left + (right - left) * limit / top
+            parts.append(_rule(x, y + 4 - _LINE * len(shown), y + 4, _INK, stroke_dasharray="3 2"))
     return _svg(rows[0].title, 560, y + 10, parts)
 
 

@@ -54,7 +54,7 @@ def _run(results: Results) -> Iterator[str]:
     yield from (_plain("p", line) for line in text.heading(results))
     if targets := text.targets_table(results):
         yield from ("<h3>Targets</h3>", _table(targets, "wide"))
-    yield _side_by_side(f"<div>{charts.ratios(results, d.name)}</div>" for d in results.devices)
+    yield from (f"<div>{charts.ratios(results, device.name)}</div>" for device in results.devices)
     yield _list(text.notes(results))
     yield from ("<h3>By kernel and size</h3>", _plain("p", _KEY))
     sizes = defaultdict(list)

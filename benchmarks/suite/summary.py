@@ -10,6 +10,8 @@ from benchmarks.suite.results import Device, Result, Results, surak_on
 
 MEAN, WORST_ROW, BANDWIDTH, MANDELBROT, OPENCL = 1.5, 0.85, 0.85, 5.0, 1.1
 
+_BEYOND_NOISE = 1.15
+
 Figures = list[tuple[Result, float]]
 
 
@@ -67,6 +69,16 @@ def mean(figures: Figures) -> float:
 
 def figures_of(rows: Iterable[Result], figure: Callable[[Result], float | None]) -> Figures:
     return [(row, value) for row in rows if (value := figure(row)) is not None]
+
+
+def limits_beaten(results: Results) -> list[str]:
+    """The main rows in which a peer shows that the limit was measured too low."""
+    beaten = []
+    for row in results.rows:
+        peer, limit = row.best(*results.peers), results.limit(row.limit)
+        if row.scale == "main" and peer and limit and row.work / peer.best > _BEYOND_NOISE * limit:
+            beaten.append(row.title)
+    return beaten
 
 
 def lines(results: Results) -> list[Line]:

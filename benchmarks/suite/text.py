@@ -63,8 +63,9 @@ def tables(results: Results, every_form: bool) -> Iterator[tuple[str, Table]]:
             yield name, _rows_table(results, rows)
     if transfers := [row for row in timed if not row.limit]:
         yield "Transfers, which are in no mean", forms_table(transfers)
-    if every_form and (rows := [row for row in results.largest if row.entries and row.limit]):
-        yield "Every form, at the greatest size", _brief_forms_table(rows)
+    forms = _brief_forms_table([row for row in results.largest if row.limit])
+    if every_form and len(forms) > 1:
+        yield "Every form, at the greatest size", forms
     if targets := targets_table(results):
         yield "Targets", targets
 
@@ -151,6 +152,11 @@ def notes(results: Results) -> Iterator[str]:
         yield "Pinning does something only on cuda, cuda-c and hip."
     if any(row.name == "scatter" and row.best(surak_on("cpu")) for row in results.rows):
         yield "Surak warns of a possible race in scatter, since its indices are loaded."
+    if beaten := summary.limits_beaten(results):
+        yield (
+            f"A peer was well beyond the measured limit in {', '.join(beaten)}, so shares are "
+            "too high. The machine may have been busy, or its cache may hold the main sizes."
+        )
     if results.rows and results.largest[0].scale != "main":
         yield "The targets are for the main sizes, so this run has no verdicts."
     if "pocl" in results.peers and not any(map(summary.is_pocl, results.devices)):
