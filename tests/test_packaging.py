@@ -14,7 +14,7 @@ import surak as sk
 from surak import cli
 
 ROOT = Path(__file__).parent.parent
-DATA = ["py.typed", "drivers/cpu/pool.ll"]
+DATA = ["py.typed", "drivers/cpu/pool.ll", "drivers/cpu/callbacks.ll"]
 
 
 @pytest.mark.parametrize("name", DATA)

@@ -147,7 +147,7 @@ class LoopInKernel(Loop):
         for first in range(0, count, self._rounds.most):
             counters = range(first, min(first + self._rounds.most, count))
             inner: Held = dict(zip(graph.inputs[1:], values, strict=True))
-            given = self.body.scalars([first, *values]) | {self._rounds.count: len(counters)}
+            given = self.body.scalars([first, *values]) | {self._rounds.made: len(counters)}
             self.steps[0].run(inner := inner | self._tables(counters, values), given, buffers)
             values[:states] = [inner[beneath(node)] for node in graph.outputs]
         held.update({item: values[item.attrs[0]] for item in self.writes})

@@ -157,7 +157,8 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
         trace = current.get()
         try:
             if trace is None:
-                return at_once(lambda: wrapper(*args, **keywords))
+                result: R = at_once(lambda: wrapper(*args, **keywords))
+                return result
             trace.depth += 1
             try:
                 return function(*args, **keywords)

@@ -15,13 +15,13 @@ from surak.array.lowering.threads import Written
 
 
 class Rounds(NamedTuple):
-    """The kernel makes `count` rounds, up to `most`.
+    """The kernel is told how many rounds are to be `made`, up to `most`.
 
     A Python scalar that follows the counter is still the host's work. It comes in a table.
     """
 
     source: Source
-    count: Node
+    made: Node
     most: int
     tables: dict[Node, Node]
 

@@ -175,6 +175,8 @@ class BlockRunner:
                 self._exits[stmt.label] = done
                 b.jump(head)
                 b.block = head
+                if toll := self._frame.tolls.get(stmt.label):  # for all of the block's vectors
+                    self._frame.spend(b.let(f"mul i64 {toll}, {self._plan.vectors}"))
                 self._block_level(stmt.body)
                 b.jump(head if isinstance(stmt, ir.Loop) else done)
                 b.block = done

@@ -58,6 +58,14 @@ class Plan:
         return uniformity.lane_group(None if self.span_rows else self.axis)
 
     @property
+    def vectors(self) -> int:
+        """In one unit of work."""
+        if self.block is None:
+            return self.band
+        along, *across = (self.block[axis] for axis in self.axes)
+        return -(-along // self.width) * math.prod(across)
+
+    @property
     def axes(self) -> tuple[int, int, int]:
         """From the one that runs fastest to the slowest."""
         a, b = (axis for axis in range(3) if axis != self.axis)
