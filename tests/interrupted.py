@@ -205,11 +205,13 @@ def in_a_thread():
 def on_a_stream():
     stream = sk.stream("cpu")
     try:
-        launch(spin.over(100), 7, stream=stream)
+        launch(endless.over(1), stream=stream)
+        spin.over(1)(flags, -1, stream=stream)
         stream.wait()
     finally:
-        release()
-        stream.wait()
+        assert stream.done and flags[2] == 0
+        with stream:
+            assert works()
 
 
 def long_proof():

@@ -31,6 +31,9 @@ Cached = Callable[[str, Callable[[], bytes]], bytes]
 Shortcut = Callable[[tuple[Any, ...], Geometry], bool]
 """Checks raw arguments itself and, if they are plainly right, launches. False: nothing ran."""
 
+interrupters: list[Callable[[int], None]] = []
+"""Each makes a thread's launches on some device raise KeyboardInterrupt, until it is given 0."""
+
 
 class Program(Protocol):
     """One that would notice a driver ending a loop early also has `notices_cut_loops = True`.

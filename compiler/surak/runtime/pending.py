@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from surak import forking
+from surak.drivers.base import interrupters
 from surak.position import DEFERRED, calling_line
 from surak.runtime.overlap import Held, is_seen_outside, overlap
 
@@ -25,6 +26,7 @@ jobs: dict["Job", None] = {}
 """Those that have not ended, or whose failure has not been raised. Every launch asks if any."""
 
 _numbers = itertools.count()
+_STOPPING = 0.9  # seconds that an interrupted wait gives its jobs to end
 
 
 @dataclass(eq=False)
@@ -49,6 +51,7 @@ class Job:
         self.failure: Failure | None = None
         self.ended = threading.Event()
         self.ended_at = 0.0
+        self._thread, self._is_dropped = 0, False
         self._pos, self._number = calling_line(), next(_numbers)
         with forking.SHORT:
             others = [job for job in jobs if job.stream is not stream]
@@ -68,12 +71,16 @@ class Job:
                 earlier.ended.wait()
                 self._inherit(earlier.failure)
             if self.failure is None:
+                self._thread = threading.get_ident()
+                if self._is_dropped:
+                    raise KeyboardInterrupt
                 self._work()
         except BaseException as error:
             error.add_note(f"   = queued at {self._pos}: {self._pos.text.strip()}")
             self.failure = Failure(error, self.stream)
         self.ended_at = time.perf_counter()
-        del self._work, self._after
+        del self._work
+        self._after = []
         self._retire()
         self.ended.set()
 
@@ -89,14 +96,43 @@ class Job:
                 self.touches = ()
 
     def wait(self, is_raised_once: bool = True) -> None:
-        self.ended.wait()
+        try:
+            self.ended.wait()
+        except KeyboardInterrupt:
+            self._drop()
+            raise
         if (failure := self.failure) is None or (is_raised_once and failure.is_raised):
             return
+        self._count_as_raised(failure)
+        raise failure.error
+
+    def _drop(self) -> None:
+        """End this job and those that it follows. One that cannot be stopped runs on."""
+        dropped, deadline = [self], time.monotonic() + _STOPPING
+        for job in dropped:
+            job._is_dropped = True
+            dropped += [earlier for earlier in job._after if earlier not in dropped]
+        try:
+            for job in sorted(dropped, key=lambda job: job._number):
+                while not job.ended.is_set() and time.monotonic() < deadline:
+                    _interrupt(job._thread)
+                    job.ended.wait(0.01)
+        finally:
+            _interrupt(0)
+        if self.ended.is_set() and self.failure and type(self.failure.error) is KeyboardInterrupt:
+            self._count_as_raised(self.failure)
+
+    @staticmethod
+    def _count_as_raised(failure: Failure) -> None:
         failure.raised_at = min(failure.raised_at, next(_numbers))
         for job in _listed():
             if job.failure is failure:
                 job._retire()
-        raise failure.error
+
+
+def _interrupt(thread: int) -> None:
+    for interrupter in interrupters:
+        interrupter(thread)
 
 
 def _listed() -> list[Job]:

@@ -10,6 +10,8 @@ declare ptr @surak.py.PyEval_SaveThread()
 declare i32 @surak.py.PyErr_CheckSignals()
 declare ptr @surak.py.PyObject_CallFunction(ptr, ptr, ...)
 declare void @surak.py.Py_DecRef(ptr)
+declare void @surak.py.PyErr_SetNone(ptr)
+@surak.py.KeyboardInterrupt = external global i8
 declare $LONG @surak.py.PyThread_get_thread_ident()
 $DECLARE_CLOCK
 
@@ -17,10 +19,17 @@ $DECLARE_CLOCK
 %Launch = type { ptr, ptr, i64, i64 }
 
 @main_thread = internal global $LONG 0
+@unwanted_thread = internal global $LONG 0, align 8
 @two_integers = internal constant [3 x i8] c"LL\00"
 
 define void @surak.set_main_thread($LONG %id) {
   store $LONG %id, ptr @main_thread
+  ret void
+}
+
+; Until this is called again, with 0, that thread's launches raise KeyboardInterrupt.
+define void @surak.interrupt_thread($LONG %id) {
+  store atomic $LONG %id, ptr @unwanted_thread monotonic, align 8
   ret void
 }
 
@@ -31,6 +40,15 @@ entry:
   %stopped = load atomic i64, ptr %stopped.p monotonic, align 8
   %is_stopped = icmp ne i64 %stopped, 0
   %id = call $LONG @surak.py.PyThread_get_thread_ident()
+  %unwanted = load atomic $LONG, ptr @unwanted_thread monotonic, align 8
+  %is_unwanted = icmp eq $LONG %id, %unwanted
+  br i1 %is_unwanted, label %interrupt, label %whose
+interrupt:
+  call void @enter_python(ptr %launch)
+  call void @surak.py.PyErr_SetNone(ptr @surak.py.KeyboardInterrupt)
+  call void @leave_python(ptr %launch, i1 true)
+  ret i1 true
+whose:
   %main = load $LONG, ptr @main_thread
   %is_other = icmp ne $LONG %id, %main
   %is_settled = or i1 %is_stopped, %is_other

@@ -39,7 +39,7 @@ _C_API = """
     PyBytes_FromStringAndSize PyEval_RestoreThread PyEval_SaveThread PyLong_AsLongLongAndOverflow
     PyLong_FromLongLong PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_allocate_lock
     PyThread_release_lock PyThread_start_new_thread PyTuple_GetItem PyTuple_Size
-    PyErr_CheckSignals PyObject_CallFunction PyThread_get_thread_ident Py_DecRef
+    PyErr_CheckSignals PyObject_CallFunction PyThread_get_thread_ident Py_DecRef PyErr_SetNone
 """
 CLOCK = "PyTime_MonotonicRaw" if sys.version_info >= (3, 13) else "_PyTime_GetMonotonicClock"
 _PRINTER, _THREAD_STATE, _IS_STOPPED, _DUE = range(4)  # the words of %Launch in callbacks.ll
@@ -48,6 +48,7 @@ _PRINTER, _THREAD_STATE, _IS_STOPPED, _DUE = range(4)  # the words of %Launch in
 def symbols() -> dict[str, int]:
     """The addresses that entries and the pool refer to."""
     objects = {"ndarray": np.ndarray, "float": float, "int": int, "True": True, "False": False}
+    objects["KeyboardInterrupt"] = KeyboardInterrupt
     for type_ in types.SCALARS:
         objects |= {f"dtype.{type_}": type_.dtype, f"scalar.{type_}": type_.dtype.type}
     addresses = {name: id(thing) for name, thing in objects.items()}

@@ -8,7 +8,7 @@ from importlib import resources
 from string import Template
 
 from surak.debug import logger
-from surak.drivers.base import Cached
+from surak.drivers.base import Cached, interrupters
 from surak.drivers.cpu import entry, jit
 from surak.targets.llvm import abi
 
@@ -76,7 +76,9 @@ def load(cached: Cached) -> None:
     # Workers run this code until the process ends, so it must outlive Python's own shutdown.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
     reset = ctypes.PYFUNCTYPE(None, ctypes.c_int64)(library.address("surak.pool.reset"))
-    set_main = ctypes.PYFUNCTYPE(None, ctypes.c_ulong)(library.address("surak.set_main_thread"))
+    of_thread = ctypes.PYFUNCTYPE(None, ctypes.c_ulong)
+    set_main = of_thread(library.address("surak.set_main_thread"))
+    interrupters.append(of_thread(library.address("surak.interrupt_thread")))
 
     def start(main_thread: int | None) -> None:
         reset(size() - 1)
