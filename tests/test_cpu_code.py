@@ -302,3 +302,15 @@ def test_an_exchange_that_reads_and_orders_nothing_is_a_store(load, body, locks)
     a, places = np.zeros(70, np.int32), np.arange(70, dtype=np.int32)[::-1].copy()
     k.over(70)(a, places, 0, device="cpu")
     assert a.tolist() == list(range(69, -1, -1))
+
+
+@pytest.mark.parametrize("opening", ["", "sk.barrier()\n"])
+def test_a_kernel_of_many_scattered_accesses_is_scalar_code(load, opening):
+    stores = "\n".join(f"if b[0] != {k}: a[50 * i + {k}] = i * {k}" for k in range(0, 50, 5))
+    stores += "".join(f"\na[50 * i + {k}] += i" for k in range(1, 45, 2))
+    k = kernel(load, ARRAYS, opening + stores, 'verify="off"')
+    assert prepared(k, (7, 1, 1))[1].width == 1
+    a, b = np.ones(50 * 21, np.int32), np.full(1, 10, np.int32)
+    sk.check(k, 3, 7, a, b, 0, device="cpu")
+    with pytest.raises(sk.KernelFault):
+        k[4, 7](a, b, 0, device="cpu")

@@ -7,7 +7,7 @@ from surak.drivers.base import Cached
 from surak.drivers.cuda import nvrtc
 from surak.drivers.gpu.external import Interface, Slot, Source, symbol_for
 
-_STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$%]+)\s*(?:\(([^)]*)\))?((?:\.pragma[^;]*;|[^{;])*)\{")
 _PARAMETER = re.compile(r"\.([usbf])(\d+)\b.*?([\w$%]+)\s*(?:\[\s*(\d+)\s*\])?$")
 _POOL = re.compile(r"\.extern\s+\.shared\b[^;]*?([\w$%]+)\s*\[\s*\]")

@@ -38,9 +38,8 @@ class FaultLog:
         if self.messages:
             parameters.sources[self._log] = "faults"
 
-    def note(self, check: ir.Check, among: Sequence[ir.Check]) -> ir.Body:
-        """Keep what the failed check has to say, for the one `report` that those checks share."""
-        length = most_words(other.message for other in among)
+    def note(self, check: ir.Check, length: int) -> ir.Body:
+        """Keep what the failed check has to say, for a shared `report` of that many words."""
         entry = _entry(self._numbers, check, length)
         pairs = zip((self._number, *self._values[:length]), entry, strict=True)
         return tuple(ir.Assign(var, value, check.pos) for var, value in pairs)

@@ -14,7 +14,7 @@ from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.types import BOOL
 from surak.position import Pos
-from surak.targets.gpu.logs import FaultLog
+from surak.targets.gpu.logs import FaultLog, most_words
 
 _Protect = Callable[[ir.Body, bool], ir.Body]
 """Rewrites statements, given whether a thread may be poisoned as it comes to them."""
@@ -39,11 +39,12 @@ def _skippable(run: ir.Body, doubt: bool, poisoned: ir.Var, log: FaultLog) -> ir
     """Statements in which threads need not keep together."""
     checks, pos = walk.find(run, ir.Check), run[0].pos
     done, failed = ir.Label("done"), ir.Label("failed")
+    words = most_words(check.message for check in checks)
 
     def lower(stmt: ir.Stmt) -> ir.Body:
         if not isinstance(stmt, ir.Check):
             return (stmt,)
-        fail = (*log.note(stmt, checks), ir.Exit(failed, stmt.pos))
+        fail = (*log.note(stmt, words), ir.Exit(failed, stmt.pos))
         return (ir.If(build.negate(stmt.condition), fail, (), stmt.pos),)
 
     if checks:

@@ -206,7 +206,7 @@ class BlockRunner:
             return
         thread = {}
         for axis, within in zip(self._plan.axes, first, strict=True):
-            step = int(axis == self._plan.axis and self._plan.width > 1)
+            step = self._plan.step(axis)
             corner = b.let(f"mul nuw nsw i64 {self._block_idx[axis]}, {self._block[axis]}")
             thread[axis] = Value(I64, b.let(f"add nuw nsw i64 {corner}, {within}"), step)
             self._arguments.bind(ir.Id("thread_idx", axis, index_type), within, step)

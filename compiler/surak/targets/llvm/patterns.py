@@ -86,6 +86,15 @@ class Patterns:
             for access, weight in self._accesses(axis)
         )
 
+    def scattered(self, axis: int) -> int:
+        """How many more accesses take an instruction for each lane than do not."""
+
+        def is_whole(access: ir.Access) -> bool:
+            has_gaps = access.array.type.kind == "aggregate" and self._moves(access, axis)
+            return self._is_near(access, axis) and not has_gaps
+
+        return sum(-1 if is_whole(access) else 1 for access, _ in self._accesses(axis))
+
     def goes_by_lane(self, axis: int) -> bool:
         """Whether some index follows no pattern."""
         indices = self.facts(axis).indices.values()

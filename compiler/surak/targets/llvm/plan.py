@@ -17,6 +17,7 @@ TARGET = "llvm"
 SUBGROUP_SIZE = 32  # as on most GPUs, so that a kernel tried here behaves as it will there
 
 _MANY_ACCESSES = 24  # from here on there is latency enough to overlap, and code is slow to compile
+_MOST_SCATTERED = 40  # beyond this, vectors gain little and take far longer to compile
 _BAND = 16
 _LIGHT_OPERATIONS = 64
 _MADE_UP_BLOCK = (2048, 1, 1)  # at most: a short launch is cut finer, to keep every worker busy
@@ -56,6 +57,10 @@ class Plan:
         if self.width == 1:  # a lone lane agrees with itself, so its code can be scalar
             return replace(uniformity.lane_group(self.axis), id_shape=lambda _: 0)
         return uniformity.lane_group(None if self.span_rows else self.axis)
+
+    def step(self, axis: int) -> int:
+        """Of a thread's id, from one lane to the next."""
+        return int(axis == self.axis and self.width > 1)
 
     @property
     def vectors(self) -> int:
@@ -102,6 +107,8 @@ def _plan(
         width = max(width, machine.registers // 4 * machine.vector_bytes // chained)
     if block is not None and not has_subgroups:
         width = min(width, 1 << (block[axis] - 1).bit_length())
+    if not has_subgroups and patterns.scattered(axis) > _MOST_SCATTERED:
+        width = 1
     band = _BAND if block is None and patterns.shares_down_rows(axis) else 1
     costs = [(1 + walk.size(*walk.operands(stmt)), often) for stmt, often in weighted(body)]
     size = sum(cost for cost, _ in costs)

@@ -74,7 +74,7 @@ def _run_row(
     b.jump(fast)
     b.block = fast
     point = dict(zip(plan.axes, (first, *outer), strict=True))
-    frame.thread = [Value(I64, point[axis], int(axis == plan.axis)) for axis in range(3)]
+    frame.thread = [Value(I64, point[axis], plan.step(axis)) for axis in range(3)]
     for axis, value in enumerate(frame.thread):
         arguments.bind(ir.Id("global_idx", axis, kernel.index_type), value.text, value.stride or 0)
 
@@ -95,7 +95,7 @@ def _run_row(
     b.block = rest
     b.branch(b.let(f"icmp slt i64 {first}, {stop}"), general.block, done)
     b.block = general.block
-    mask = first_lanes(frame, b.let(f"sub i64 {length}, {first}"))
+    mask = FULL if plan.width == 1 else first_lanes(frame, b.let(f"sub i64 {length}, {first}"))
     resuming = carry_on(Emitter(frame, facts), mask, again)
     again.lines.insert(0, f"{resumed} = phi i64 [{start}, {before}]{resuming}")
     fast.lines.insert(0, f"{first} = phi i64 [{resumed}, {again}]{looped}")
