@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import surak.array as sa
-from surak.array import build, dtypes
+from surak.array import build, data, dtypes
 from surak.array.arrays import Array
+from surak.array.functions import axes as read
 from surak.array.graph import Node
 from surak.array.tracing import node_of, traced
 from surak.errors import CompileError
@@ -26,16 +27,21 @@ def _share(g: Array, wins: Array, x: Array, y: Array) -> Array:
 
 
 def _by_base(g: Array, _: Array, x: Array, y: Array) -> Array:
-    """x ** 0 is flat even at 0, where x ** -1 is not finite."""
+    """x ** 0 is flat even at and near 0, where x ** -1 is not finite."""
     exponent = node_of(y)
     if exponent.op == "const":
         n = exponent.attrs[0]
         return g * (n * x ** (n - 1) if n else 0.0)
-    return g * y * x ** sa.where((y == 0) & (x == 0), 1, y - 1)
+    return g * y * x ** sa.where((y == 0) & sa.isinf(1 / x), 1, y - 1)
 
 
 def _sign(x: Array) -> Array:
     return sa.copysign(1.0, x)
+
+
+def _part_of_sum(x: Array, y: Array) -> Array:
+    """exp(x) / (exp(x) + exp(y)). Equal infinities have no difference."""
+    return sa.exp(-sa.logaddexp(0.0, sa.where(sa.isinf(x) & (x == y), 0.0, y - x)))
 
 
 def _over_squares(top: Array, x: Array, y: Array) -> Array:
@@ -43,62 +49,67 @@ def _over_squares(top: Array, x: Array, y: Array) -> Array:
     return top / length / length
 
 
-PARTIALS: dict[str, tuple[Partial | None, ...]] = {
-    "add": (lambda g, z, x, y: g, lambda g, z, x, y: g),
-    "subtract": (lambda g, z, x, y: g, lambda g, z, x, y: -g),
-    "multiply": (lambda g, z, x, y: g * y, lambda g, z, x, y: g * x),
-    "divide": (lambda g, z, x, y: g / y, lambda g, z, x, y: -g * z / y),
-    "remainder": (lambda g, z, x, y: g, lambda g, z, x, y: -g * (x // y)),
-    "pow": (_by_base, lambda g, z, x, y: g * z * sa.log(sa.where(x == 0, 1, x))),
-    "minimum": (
-        lambda g, z, x, y: _share(g, x < y, x, y),
-        lambda g, z, x, y: _share(g, y < x, x, y),
-    ),
-    "maximum": (
-        lambda g, z, x, y: _share(g, x > y, x, y),
-        lambda g, z, x, y: _share(g, y > x, x, y),
-    ),
-    "copysign": (lambda g, z, x, y: g * sa.sign(x) * _sign(y), None),
-    "hypot": (lambda g, z, x, y: g * (x / z), lambda g, z, x, y: g * (y / z)),
-    "atan2": (
-        lambda g, z, x, y: g * _over_squares(y, x, y),
-        lambda g, z, x, y: -g * _over_squares(x, x, y),
-    ),
-    "logaddexp": (
-        lambda g, z, x, y: g * sa.exp(-sa.logaddexp(0.0, y - x)),
-        lambda g, z, x, y: g * sa.exp(-sa.logaddexp(0.0, x - y)),
-    ),
-    "where": (
-        None,
-        lambda g, z, c, x, y: sa.where(c, g, 0),
-        lambda g, z, c, x, y: sa.where(c, 0, g),
-    ),
-    "copy": (lambda g, z, x: g,),
-    "cast": (lambda g, z, x: g,),
-    "negative": (lambda g, z, x: -g,),
-    "abs": (lambda g, z, x: g * sa.sign(x),),
-    "sqrt": (lambda g, z, x: g * 0.5 / z,),
-    "exp": (lambda g, z, x: g * z,),
-    "expm1": (lambda g, z, x: g * sa.exp(x),),
-    "log": (lambda g, z, x: g / x,),
-    "log1p": (lambda g, z, x: g / (1 + x),),
-    "log2": (lambda g, z, x: g / (x * math.log(2)),),
-    "log10": (lambda g, z, x: g / (x * math.log(10)),),
-    "sin": (lambda g, z, x: g * sa.cos(x),),
-    "cos": (lambda g, z, x: -g * sa.sin(x),),
-    "tan": (lambda g, z, x: g * (1 + z * z),),
-    "asin": (lambda g, z, x: g / sa.sqrt((1 - x) * (1 + x)),),
-    "acos": (lambda g, z, x: -g / sa.sqrt((1 - x) * (1 + x)),),
-    "atan": (lambda g, z, x: g / (1 + x * x),),
-    "sinh": (lambda g, z, x: g * sa.cosh(x),),
-    "cosh": (lambda g, z, x: g * sa.sinh(x),),
-    "tanh": (lambda g, z, x: g * ((1 - z) * (1 + z)),),
-    "asinh": (lambda g, z, x: g / sa.hypot(x, 1.0),),
-    "acosh": (lambda g, z, x: g / (sa.sqrt(x - 1) * sa.sqrt(x + 1)),),
-    "atanh": (lambda g, z, x: g / ((1 - x) * (1 + x)),),
-    "erf": (lambda g, z, x: g * _ERF_SLOPE * sa.exp(-x * x),),
-    "erfc": (lambda g, z, x: g * -_ERF_SLOPE * sa.exp(-x * x),),
-}
+def _partials() -> dict[str, tuple[Partial | None, ...]]:
+    """In a function, as mypy cannot type a module's own lambdas within a cycle of imports."""
+    return {
+        "add": (lambda g, z, x, y: g, lambda g, z, x, y: g),
+        "subtract": (lambda g, z, x, y: g, lambda g, z, x, y: -g),
+        "multiply": (lambda g, z, x, y: g * y, lambda g, z, x, y: g * x),
+        "divide": (lambda g, z, x, y: g / y, lambda g, z, x, y: -g * z / y),
+        "remainder": (lambda g, z, x, y: g, lambda g, z, x, y: -g * (x // y)),
+        "pow": (_by_base, lambda g, z, x, y: g * z * sa.log(sa.where(x == 0, 1, x))),
+        "minimum": (
+            lambda g, z, x, y: _share(g, x < y, x, y),
+            lambda g, z, x, y: _share(g, y < x, x, y),
+        ),
+        "maximum": (
+            lambda g, z, x, y: _share(g, x > y, x, y),
+            lambda g, z, x, y: _share(g, y > x, x, y),
+        ),
+        "copysign": (lambda g, z, x, y: g * sa.sign(x) * _sign(y), None),
+        "hypot": (lambda g, z, x, y: g * (x / z), lambda g, z, x, y: g * (y / z)),
+        "atan2": (
+            lambda g, z, x, y: g * _over_squares(y, x, y),
+            lambda g, z, x, y: -g * _over_squares(x, x, y),
+        ),
+        "logaddexp": (
+            lambda g, z, x, y: g * _part_of_sum(x, y),
+            lambda g, z, x, y: g * _part_of_sum(y, x),
+        ),
+        "where": (
+            None,
+            lambda g, z, c, x, y: sa.where(c, g, 0),
+            lambda g, z, c, x, y: sa.where(c, 0, g),
+        ),
+        "copy": (lambda g, z, x: g,),
+        "cast": (lambda g, z, x: g,),
+        "negative": (lambda g, z, x: -g,),
+        "abs": (lambda g, z, x: g * sa.sign(x),),
+        "sqrt": (lambda g, z, x: g * 0.5 / z,),
+        "exp": (lambda g, z, x: g * z,),
+        "expm1": (lambda g, z, x: g * sa.exp(x),),
+        "log": (lambda g, z, x: g / x,),
+        "log1p": (lambda g, z, x: g / (1 + x),),
+        "log2": (lambda g, z, x: g / (x * math.log(2)),),
+        "log10": (lambda g, z, x: g / (x * math.log(10)),),
+        "sin": (lambda g, z, x: g * sa.cos(x),),
+        "cos": (lambda g, z, x: -g * sa.sin(x),),
+        "tan": (lambda g, z, x: g * (1 + z * z),),
+        "asin": (lambda g, z, x: g / sa.sqrt((1 - x) * (1 + x)),),
+        "acos": (lambda g, z, x: -g / sa.sqrt((1 - x) * (1 + x)),),
+        "atan": (lambda g, z, x: g / (1 + x * x),),
+        "sinh": (lambda g, z, x: g * sa.cosh(x),),
+        "cosh": (lambda g, z, x: g * sa.sinh(x),),
+        "tanh": (lambda g, z, x: g * ((1 - z) * (1 + z)),),
+        "asinh": (lambda g, z, x: g / sa.hypot(x, 1.0),),
+        "acosh": (lambda g, z, x: g / (sa.sqrt(x - 1) * sa.sqrt(x + 1)),),
+        "atanh": (lambda g, z, x: g / ((1 - x) * (1 + x)),),
+        "erf": (lambda g, z, x: g * _ERF_SLOPE * sa.exp(-x * x),),
+        "erfc": (lambda g, z, x: g * -_ERF_SLOPE * sa.exp(-x * x),),
+    }
+
+
+PARTIALS = _partials()
 """None is for an input that the result is flat in."""
 
 
@@ -132,9 +143,21 @@ def _of_map(node: Node, number: int) -> Partial:
 
     def partial(g: Array, _: Array, *xs: Array) -> Array:
         slope = sa.map(given, *xs) if isinstance(given, Helper) else given(*xs)
-        return sa.broadcast_to(g * sa.astype(slope, g.dtype), node.shape)
+        _require_slopes(slope, node)
+        return g * sa.astype(slope, g.dtype)
 
     return partial
+
+
+def _require_slopes(given: Any, node: Node) -> None:
+    if not isinstance(given, Array) and data.read(given) is None:
+        fault = f"gives {type(given).__name__}"
+    elif not read.stretches(shape := node_of(given).shape, node.shape):
+        fault = f"has the shape {shape}"
+    else:
+        return
+    cause = f"the derivative of `{node.attrs[0].__name__}` {fault}"
+    raise CompileError(cause, node.pos, f"Return one number, or an array of shape {node.shape}.")
 
 
 def _of_broadcast(node: Node, _: int, g: Node) -> Node:

@@ -33,7 +33,7 @@ def _block(seed: Any, index: Any, kind: u32, stream: Any) -> tuple[u32, u32, u32
 
 @as_written
 def _fraction(first: u32, second: u32, dtype: Any) -> Any:
-    if dtype is f64:
+    if dtype == f64:
         return (f64(first >> 5) * 2.0**26 + f64(second >> 6)) * 2.0**-53
     return f32(first >> 8) * 2.0**-24
 
@@ -52,5 +52,5 @@ def uniform_at(seed: Any, index: Any, stream: Any = 0, dtype: Any = f32) -> Any:
 @as_written
 def normal_at(seed: Any, index: Any, stream: Any = 0, dtype: Any = f32) -> Any:
     a, b, c, d = _block(seed, index, NORMAL, stream)
-    tail = 1.0 - _fraction(a, b, f64) if dtype is f64 else (f32(a) + 0.5) * 2.0**-32
+    tail = 1.0 - _fraction(a, b, f64) if dtype == f64 else (f32(a) + 0.5) * 2.0**-32
     return sk.sqrt(-2.0 * sk.log(tail)) * sk.cos(math.tau * _fraction(c, d, dtype))

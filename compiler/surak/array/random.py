@@ -2,6 +2,7 @@
 
 Element k, in C order, comes from one block. Its key is the seed, and its counter holds `offset + k`
 in two words, a word for the kind of number, and `stream`. So a value depends on nothing else.
+Seeds and indices are taken modulo 2**64, and streams modulo 2**32.
 """
 
 import math
@@ -20,6 +21,7 @@ from surak.array.tracing import node_of, operand, operation, traced
 __all__ = ["bits", "bits_at", "normal", "normal_at", "philox4x32", "uniform", "uniform_at"]
 
 _WORD = 2**32 - 1
+_LISTS = list, tuple, range
 
 
 def _product(word: Array, multiplier: int) -> tuple[Array, Array]:
@@ -45,21 +47,22 @@ def philox4x32(counter: Any, key: Any) -> Array:
 
 def _given_words(name: str, given: Any, count: int) -> Sequence[Array]:
     """A list of Python's ints would otherwise become i32, which holds only half of all words."""
-    is_listed = isinstance(given, tuple | list)
-    if is_listed and any(isinstance(row, tuple | list) for row in given):
-        given, is_listed = creation.asarray(given, dtype=U32), False
-    words = [operand(word) for word in given] if is_listed else shapes.unstack(given, axis=-1)
-    if len(words) != count or any(word.dtype.kind not in "iu" for word in words):
-        remedy = f"Give an array of u32 whose last axis has {count}."
-        raise misuse(f"the {name} must be {count} integers", remedy)
-    return [astype(word, U32) for word in words]
+    is_listed = isinstance(given, _LISTS)
+    parts = list(map(operand, creation.leaves(given)))
+    if all(part.dtype.kind in "iu" for part in parts):
+        if is_listed and len(given) == count and not any(isinstance(x, _LISTS) for x in given):
+            return [astype(part, U32) for part in parts]  # which may differ in shape
+        if (words := creation.asarray(given, dtype=U32)).shape[-1:] == (count,):
+            return shapes.unstack(words, axis=-1)
+    remedy = f"Give an array of u32 whose last axis has {count}."
+    raise misuse(f"the {name} must be {count} integers", remedy)
 
 
 def _words(name: str, given: Any) -> tuple[Array, Array]:
     """An integer's low and high words, modulo 2**64. A device may have no 64-bit integers."""
-    number = operand(given)
-    if number.shape or number.dtype.kind not in "iu":
-        cause = f"`{name}` must be one integer, not {number.dtype}{list(number.shape)}"
+    number = axes.scalar(f"`{name}`", given)
+    if number.dtype.kind not in "iu":
+        cause = f"`{name}` must be an integer, not {dtypes.described(node_of(number))}"
         raise misuse(cause, "Give a Python int.")
     if node_of(number).weak:
         return astype(number & _WORD, U32), astype(number >> 32 & _WORD, U32)

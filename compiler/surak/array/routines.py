@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import surak as sk
-from surak import f32, f64, i32, i64
+from surak import f32, i32, i64
 from surak.lang.functions import as_written
 
 _LN2 = math.log(2)
@@ -16,15 +16,19 @@ def asinh(x: Any) -> Any:
     a = abs(x)
     is_large = a > _LARGE
     small = a + a * a / (1 + sk.sqrt(1 + a * a))
-    return sk.copysign(sk.log1p(a if is_large else small) + (_LN2 if is_large else 0.0), x)
+    return sk.copysign(sk.log1p(a - 1 if is_large else small) + (_LN2 if is_large else 0.0), x)
 
 
-@sk.func
+@as_written
 def acosh(x: Any) -> Any:
+    """Near 1 the logarithm passes on all its argument's rounding, so that is put back."""
     t = x - 1
+    root = sk.sqrt(sk.fma(t, abs(t), t + t))  # NaN for every x below 1
+    small = t + root
+    lost = (t - (small - root)) + sk.fma(t, t, sk.fma(-root, root, t + t)) / (root + root)
     is_large = x > _LARGE
-    small = t + sk.sqrt(t) * sk.sqrt(t + 2)
-    return sk.log1p(t if is_large else small) + (_LN2 if is_large else 0.0)
+    rest = _LN2 if is_large else (lost / (1 + small) if t > 0 else 0.0)
+    return sk.log1p(t if is_large else small) + rest
 
 
 @sk.func
@@ -51,9 +55,9 @@ def signbit(x: Any) -> Any:
 
 
 @sk.func
-def nextafter(x: Any, y: Any) -> Any:
-    whole: Any = i32 if type(x) is f32 else i64
-    real: Any = f32 if type(x) is f32 else f64
+def nextafter(x: Any, y: Any, real: Any) -> Any:
+    """`real` is their type, which `type(x)` cannot be asked before types are inferred."""
+    whole: Any = i32 if real == f32 else i64
     bits = sk.bitcast(whole, x)
     result = sk.bitcast(real, bits + 1 if (y > x) == (x > 0) else bits - 1)
     if x == 0:

@@ -1,11 +1,12 @@
 """Making arrays, and asking about dtypes."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from surak.array import build, data, dtypes, tracing, trees
+from surak.array import build, data, dtypes, tracing
 from surak.array.arrays import Array
 from surak.array.dtypes import misuse
 from surak.array.functions import axes, shapes
@@ -21,24 +22,57 @@ def asarray(
     """Outside `jit` it shares the memory of an array that needs no change, unless told to copy."""
     wanted = None if dtype is None else dtypes.read(dtype)
     if isinstance(obj, list | tuple | range):
-        if any(isinstance(leaf, Array) for leaf in trees.flatten(obj)[0]):
-            return _converted(shapes.stack([_row(each) for each in obj]), wanted, device)
+        _copying(copy)
+        if any(isinstance(leaf, Array) for leaf in leaves(obj)):
+            return _from_rows(obj, wanted, device)
         obj, copy = data.from_lists(obj, wanted), None
-    found = None if tracing.current.get() else tracing.read(obj)
-    if found and found[1].weak:
-        found = data.read(data.from_lists(found[0], wanted))
-    if found is None or wanted not in (None, found[1].dtype) or copy:
-        if found and copy is False:
-            raise misuse("this array cannot be converted without a copy", "Leave `copy` out.")
+    if tracing.current.get() or (found := tracing.read(obj)) is None:
+        if copy is False and _differs(wanted, result_type(obj)):
+            _copying(copy)
         return _converted(obj, wanted, device)
     value, kind = found
+    if kind.weak:
+        return asarray(data.from_lists(value, wanted), device=device)
+    if copy or _differs(wanted, kind.dtype):
+        _copying(copy)
+        return _converted(obj, wanted, device)
     assert isinstance(value, np.ndarray | Vector)
-    array = Array._holding(data.flat(value, kind.dtype), kind)
+    flat = data.flat(value, kind.dtype)
+    if isinstance(value, np.ndarray) and value.size and not np.may_share_memory(flat, value):
+        _copying(copy)
+    array = Array._holding(flat, kind)
     return array if device is None else array.to_device(device)
 
 
-def _row(thing: Any) -> Any:
-    return asarray(thing) if isinstance(thing, list | tuple | range) else thing
+def _differs(wanted: DType | None, dtype: DType) -> bool:
+    """NumPy takes None to equal f64."""
+    return wanted is not None and wanted != dtype
+
+
+def _copying(copy: bool | None) -> None:
+    if copy is False:
+        raise misuse("this cannot be made an array without a copy", "Leave `copy` out.")
+
+
+def leaves(rows: Any) -> Iterator[Any]:
+    if isinstance(rows, list | tuple | range):
+        for row in rows:
+            yield from leaves(row)
+    else:
+        yield rows
+
+
+@operation
+def _from_rows(rows: Any, dtype: DType | None, device: Any) -> Array:
+    """The dtype is settled first, or a row of Python's floats would be rounded to f32."""
+    wanted = result_type(*map(operand, leaves(rows))) if dtype is None else dtype
+
+    def stacked(rows: Any) -> Array:
+        if isinstance(rows, list | tuple | range):
+            return shapes.stack(list(map(stacked, rows))) if rows else zeros(0, dtype=wanted)
+        return astype(rows, wanted, device=device)
+
+    return stacked(rows)
 
 
 @operation
@@ -48,6 +82,8 @@ def _converted(obj: Any, dtype: DType | None, device: Any) -> Array:
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    if not hasattr(x, "__dlpack__"):
+        raise misuse(f"{type(x).__name__} has no __dlpack__", "Use sa.asarray.")
     return asarray(x, device=device, copy=copy)
 
 
@@ -92,12 +128,13 @@ def arange(
     start: Any, /, stop: Any = None, step: Any = 1, *, dtype: Any = None, device: Any = None
 ) -> Array:
     given = (0, start, step) if stop is None else (start, stop, step)
-    is_whole = all(node_of(each).dtype.kind in "iu" for each in given)
-    start, stop, step = map(int if is_whole else float, given)
-    if step == 0 or not math.isfinite((stop - start) / step):
+    is_whole = all(axes.scalar("arange's argument", x).dtype.kind in "iu" for x in given)
+    start, stop, step = map(int if is_whole else _as_float, given)
+    if step == 0 or not (is_whole or math.isfinite((stop - start) / step)):
         raise misuse(f"arange cannot go from {start} to {stop} by {step}", "Give a finite range.")
     count = max(0, -((start - stop) // step) if is_whole else math.ceil((stop - start) / step))
     wanted = dtypes.read((int if is_whole else float) if dtype is None else dtype)
+    dtypes.require("arange", wanted, "iuf")
     counts = traced(build.iota(count))
     if wanted.kind == "f":
         return astype(astype(counts, dtypes.computed(wanted)) * step + start, wanted, device=device)
@@ -108,7 +145,14 @@ def arange(
     counts = astype(counts, wanted, device=device)
     if (start, step) == (0, 1) or not count:
         return counts
-    return counts * _wrapped(step, wanted) + start
+    return counts * _wrapped(step, wanted) + int(start)
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
 
 
 def _wrapped(value: int, dtype: DType) -> int:
@@ -126,45 +170,52 @@ def linspace(
     device: Any = None,
     endpoint: bool = True,
 ) -> Array:
-    (count,) = axes.shape(num)
-    start, stop = operand(start), operand(stop)
-    if dtype is None:
-        dtype = dtypes.floating(result_type(start, stop, 0))
-    dtypes.require("linspace", dtypes.read(dtype), "f")
-    places = traced(build.iota(count))
-    spacing = (stop - start) / max(1, count - endpoint)
-    values = astype(places, dtypes.computed(dtypes.read(dtype))) * spacing + start
-    if endpoint and count > 1:
-        values = where(places == count - 1, astype(stop, values.dtype), values)
-    return astype(values, dtype, device=device)
+    count = axes.count("`num`", num)
+    ends = [axes.scalar("an end of linspace", end) for end in (start, stop)]
+    ends = [x if node_of(x).weak else astype(x, dtypes.floating(x.dtype)) for x in ends]
+    wanted = result_type(*ends, 0.0) if dtype is None else dtypes.read(dtype)
+    dtypes.require("linspace", wanted, "f")
+    working = dtypes.computed(result_type(*ends, wanted))
+    start, stop = (x if node_of(x).weak else astype(x, working) for x in ends)
+    places, gaps = traced(build.iota(count)), max(1, count - bool(endpoint))
+    # Each half counts from its own end, so both ends are exact, and their distance may overflow.
+    is_late = places > gaps // 2
+    steps = astype(where(is_late, places - gaps, places), working)
+    half_step = (stop / 2 - start / 2) / gaps
+    nearest = where(is_late, astype(stop, working), astype(start, working))
+    return astype(steps * 2 * half_step + nearest, wanted, device=device)
 
 
-def _diagonals(rows: int, columns: int) -> Array:
+def _diagonals(rows: int, columns: int, k: Any) -> tuple[Array, int]:
+    """Each element's diagonal, and `k`, moved if need be to just outside the matrix."""
     shape = build.sized((rows, columns))
-    return traced(build.coordinate(shape, 1)) - traced(build.coordinate(shape, 0))
+    diagonals = traced(build.coordinate(shape, 1)) - traced(build.coordinate(shape, 0))
+    return diagonals, min(max(axes.whole("`k`", k), -rows), columns)
 
 
 @operation
 def eye(
     n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: Any = None, device: Any = None
 ) -> Array:
-    shape = axes.shape((n_rows, n_rows if n_cols is None else n_cols))
-    return astype(_diagonals(*shape) == k, float if dtype is None else dtype, device=device)
+    rows, columns = axes.shape((n_rows, n_rows if n_cols is None else n_cols))
+    diagonals, k = _diagonals(rows, columns, k)
+    return astype(diagonals == k, float if dtype is None else dtype, device=device)
 
 
-def _triangle(x: Array, sign: int, k: int) -> Array:
-    axes.axis(-2, x.ndim)
-    return where(sign * _diagonals(*x.shape[-2:]) >= sign * k, x, zeros_like(x))
+def _triangle(function: str, x: Array, k: Any) -> Array:
+    axes.require_matrices(function, x.shape)
+    diagonals, k = _diagonals(x.shape[-2], x.shape[-1], k)
+    return where(diagonals <= k if function == "tril" else diagonals >= k, x, zeros_like(x))
 
 
 @operation
 def tril(x: Any, /, *, k: int = 0) -> Array:
-    return _triangle(operand(x), -1, k)
+    return _triangle("tril", operand(x), k)
 
 
 @operation
 def triu(x: Any, /, *, k: int = 0) -> Array:
-    return _triangle(operand(x), 1, k)
+    return _triangle("triu", operand(x), k)
 
 
 @operation
@@ -208,7 +259,11 @@ def can_cast(from_: Any, to: Any, /) -> bool:
 
 
 def isdtype(dtype: Any, kind: Any) -> bool:
-    return np.isdtype(dtypes.read(dtype), kind)
+    try:
+        return np.isdtype(dtypes.read(dtype), kind)
+    except (TypeError, ValueError):
+        remedy = 'Give a dtype, a name such as "integral" or "real floating", or a tuple of them.'
+        raise misuse(f"{kind!r} is no kind of dtype", remedy) from None
 
 
 def finfo(type: Any, /) -> "np.finfo[Any]":

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from surak.array import build, dtypes, helpers
 from surak.array.arrays import Array
 from surak.array.dtypes import misuse
@@ -99,30 +101,39 @@ def bitwise_invert(x: Any, /) -> Array:
     return traced(build.elementwise(op, node))
 
 
+def _of_numbers(function: str, x: Any) -> Array:
+    dtypes.require(function, (found := operand(x)).dtype, "iuf")
+    return found
+
+
 @operation
 def positive(x: Any, /) -> Array:
-    node = node_of(x)
-    dtypes.require("positive", node.dtype, "iuf")
-    return traced(node)
+    return _of_numbers("positive", x)
 
 
 @operation
 def square(x: Any, /) -> Array:
-    x = operand(x)
-    return x * x  # type: ignore[no-any-return]
+    number = _of_numbers("square", x)
+    return number * number
 
 
 @operation
 def reciprocal(x: Any, /) -> Array:
-    return 1 / operand(x)
+    return 1 / _of_numbers("reciprocal", x)
 
 
 @operation
 def clip(x: Any, /, min: Any = None, max: Any = None) -> Array:
     """The result has the dtype of `x`."""
-    result = first = operand(x)
-    for bound, limit in (min, maximum), (max, minimum):
-        result = result if bound is None else limit(result, operand(bound))
+    result = first = _of_numbers("clip", x)
+    for given, limit, end in (min, maximum, "min"), (max, minimum, "max"):
+        if given is None:
+            continue
+        bound = operand(given)
+        dtypes.common("clip", (node_of(result), node_of(bound)))
+        if node_of(bound).weak and not node_of(first).weak and first.dtype.kind in "iu":
+            bound = limit(bound, getattr(np.iinfo(first.dtype), end))  # it may be past the range
+        result = limit(result, bound)
     return result if node_of(first).weak else astype(result, first.dtype)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from surak.array import build, dtypes
 from surak.array.arrays import Array
 from surak.array.dtypes import misuse
-from surak.array.functions import axes
-from surak.array.functions.shapes import broadcast_to
+from surak.array.functions import axes, creation
 from surak.array.graph import Node, Shape
 from surak.array.lowering.indices import strides_of
 from surak.array.tracing import node_of, operation, traced
+from surak.errors import Error
 
 
 class _Key(NamedTuple):
@@ -54,7 +54,9 @@ def _is_basic(part: Any) -> bool:
 
 
 def _index(part: Any) -> Node:
-    node = node_of(np.zeros(0, np.int32) if isinstance(part, list) and not part else part)
+    if isinstance(part, list | tuple | range):
+        part = creation.asarray(part, dtype=None if part else dtypes.I32)
+    node = node_of(part)
     if node.dtype.kind == "b":
         cause = "a mask would give a shape that depends on its contents"
         raise misuse(cause, "Use sa.where(mask, x, 0), which keeps the shape.")
@@ -71,12 +73,19 @@ def _spelt_out(parts: list[Any], rank: int) -> list[Any]:
     return [*parts[:at], *[slice(None)] * left, *parts[at + 1 :]]
 
 
+def _end(given: Any) -> int | None:
+    try:
+        return None if given is None else axes.whole("a slice's end", given)
+    except Error as error:
+        if isinstance(given, Array) and given.dtype.kind in "iu" and not given.shape:  # traced
+            remedy = "For a window that moves, write x[start + sa.arange(length)]."
+            raise misuse(error.cause, remedy) from None
+        raise
+
+
 def _range(part: Any, length: int) -> range:
     if isinstance(part, slice):
-        ends = (part.start, part.stop, part.step)
-        start, stop, step = (
-            end if end is None else axes.whole("a slice's end", end) for end in ends
-        )
+        start, stop, step = map(_end, (part.start, part.stop, part.step))
         if step == 0:
             raise misuse("a slice's step is zero", "Give another step.")
         return range(length)[start:stop:step]
@@ -146,11 +155,20 @@ def scatter_add(x: Any, indices: Any, values: Any, /, *, axis: int = 0) -> Array
 
 
 def _fitted(values: Any, x: Node, shape: Shape) -> Node:
-    node = node_of(values)
-    if dtypes.common("at", [x, node]) != x.dtype:
-        cause = f"{node.dtype} cannot be put in an array of {x.dtype}"
-        raise misuse(cause, "Convert it with sa.astype.")
-    return node_of(broadcast_to(traced(build.cast(node, x.dtype)), shape))
+    """Python's scalars take the array's dtype, in a list too."""
+    is_listed = isinstance(values, list | tuple | range)
+    for each in map(node_of, creation.leaves(values)):
+        if dtypes.common("at", [x, each]) != x.dtype:
+            cause = f"{each.dtype} cannot be put in an array of {x.dtype}"
+            raise misuse(cause, "Convert it with sa.astype.")
+    node = node_of(creation.asarray(values, dtype=x.dtype) if is_listed else values)
+    given = node.shape
+    while len(given) > len(shape) and given[0] == 1:
+        given = given[1:]
+    if not axes.stretches(given, shape):
+        cause = f"values of shape {node.shape} do not fit places of shape {shape}"
+        raise misuse(cause, "Give one value, or an array that broadcasts to that shape.")
+    return build.broadcast(build.reshape(build.cast(node, x.dtype), given), shape)
 
 
 @operation

@@ -43,6 +43,8 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     if a.shape[-1] != b.shape[-1]:
         cause = f"vectors of {a.shape[-1]} and {b.shape[-1]} elements have no dot product"
         raise misuse(cause, "Give them one length along that axis.")
+    dtypes.require("vecdot", dtypes.common("vecdot", (node_of(a), node_of(b))), "iuf")
+    build.common_shape("vecdot", (a.shape, b.shape))
     products = a * b
     return statistics.sum(products, axis=-1, dtype=products.dtype)
 
@@ -50,8 +52,9 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
 @operation
 def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Array:
     a, b = operand(x1), operand(x2)
+    dtypes.require("tensordot", dtypes.common("tensordot", (node_of(a), node_of(b))), "iuf")
     if not isinstance(axes, tuple | list):
-        (count,) = read.shape(axes)
+        count = read.count("`axes`", axes)
         axes = range(-count, 0), range(count)
     if len(axes) != 2:
         raise misuse(f"`axes` cannot be {axes}", "Give a count, or the axes of each array.")

@@ -75,13 +75,17 @@ def permute_dims(x: Any, /, axes: Any) -> Array:
 
 @operation
 def matrix_transpose(x: Any, /) -> Array:
-    return moveaxis(x, -1, -2)
+    node = node_of(x)
+    read.require_matrices("matrix_transpose", node.shape)
+    return traced(build.swapped(node))
 
 
 @operation
 def moveaxis(x: Any, source: Any, destination: Any, /) -> Array:
     node = node_of(x)
-    old, new = read.axes(source, node.ndim), read.axes(destination, node.ndim)
+    old, new = (
+        read.axes(read.wholes("an axis", each), node.ndim) for each in (source, destination)
+    )
     if len(old) != len(new):
         raise misuse(f"{source} and {destination} differ in length", "Give each axis one place.")
     others = (k for k in range(node.ndim) if k not in old)
@@ -177,17 +181,21 @@ def tile(x: Any, repetitions: Any, /) -> Array:
     node, counts = node_of(x), read.shape(repetitions)
     rank = max(node.ndim, len(counts))
     pairs = list(zip(*(((1,) * rank + s)[len(s) :] for s in (counts, node.shape)), strict=True))
+    shape = build.sized(tuple(count * n for count, n in pairs))
     spaced = build.reshape(node, tuple(each for _, n in pairs for each in (1, n)))
     tiled = build.broadcast(spaced, tuple(each for pair in pairs for each in pair))
-    return traced(build.reshape(tiled, tuple(count * n for count, n in pairs)))
+    return traced(build.reshape(tiled, shape))
 
 
 @operation
 def repeat(x: Any, repeats: int, /, *, axis: int | None = None) -> Array:
     """`repeats` is one int, since a shape cannot depend on an array's contents."""
     node = build.flat(node_of(x)) if axis is None else node_of(x)
-    axis = read.axis(axis or 0, node.ndim)
-    (count,) = read.shape(read.whole("`repeats`", repeats))
+    axis = read.axis(0 if axis is None else axis, node.ndim)
+    if node_of(repeats).shape:
+        cause = "`repeats` is an array, so the result's shape would depend on its contents"
+        raise misuse(cause, "Give one int, or use sa.take with indices that repeat.")
+    count = read.count("`repeats`", repeats)
     before, length, after = node.shape[:axis], node.shape[axis], node.shape[axis + 1 :]
     spaced = build.reshape(node, (*before, length, 1, *after))
     repeated = build.broadcast(spaced, (*before, length, count, *after))

@@ -49,7 +49,7 @@ def prod(x: Any, /, *, axis: Any = None, dtype: Any = None, keepdims: bool = Fal
 
 def _extreme(op: str, x: Any, axis: Any, keepdims: bool) -> Array:
     node = build.strong(node_of(x))
-    dtypes.require(op, node.dtype, "iuf")
+    dtypes.require(op.removesuffix("imum"), node.dtype, "iuf")
     if not _count(traced(node), axis):
         raise misuse(f"there is no {op} of no elements", f"Check the shape, which is {node.shape}.")
     return _reduced(op, build.cast(node, dtypes.computed(node.dtype)), axis, keepdims)
@@ -118,7 +118,8 @@ def var(x: Any, /, *, axis: Any = None, correction: Any = 0.0, keepdims: bool = 
     """In two passes, since a mean of squares less a squared mean would cancel."""
     x = _as_floats(x)
     offsets = x - mean(x, axis=axis, keepdims=True)
-    freedom = _count(x, axis) - operand(correction)
+    lost = axes.scalar("`correction`", correction)
+    freedom = _count(x, axis) - (lost if node_of(lost).weak else astype(lost, x.dtype))
     total = sum(offsets * offsets, axis=axis, keepdims=keepdims)
     return total / where(freedom > 0, freedom, math.nan)
 
@@ -158,8 +159,15 @@ def cumulative_prod(
 def diff(
     x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None
 ) -> Array:
-    x = shapes.concat([part for part in (prepend, x, append) if part is not None], axis=axis)
-    before = (slice(None),) * axes.axis(axis, x.ndim)
-    for _ in range(builtins.min(*axes.shape(n), x.shape[axis])):
+    """As in NumPy, a scalar to prepend or append stands for one row of that value."""
+    x = operand(x)
+    dtypes.require("diff", x.dtype, "iuf")
+    axis = axes.axis(axis, x.ndim)
+    parts = [operand(part) for part in (prepend, x, append) if part is not None]
+    dtype = dtypes.common("diff", [node_of(part) for part in parts])
+    row = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    parts = [shapes.broadcast_to(astype(part, dtype), part.shape or row) for part in parts]
+    x, before = shapes.concat(parts, axis=axis), (slice(None),) * axis
+    for _ in range(builtins.min(axes.count("`n`", n), x.shape[axis])):
         x = x[*before, 1:] - x[*before, :-1]
     return x  # type: ignore[no-any-return]
