@@ -120,6 +120,7 @@ from surak.array.functions.elementwise import (
 from surak.array.functions.elementwise import apply as map
 from surak.array.functions.indexing import scatter_add, take, take_along_axis
 from surak.array.functions.linear import matmul, tensordot, vecdot
+from surak.array.functions.searching import searchsorted
 from surak.array.functions.shapes import (
     broadcast_arrays,
     broadcast_shapes,
@@ -283,6 +284,7 @@ __all__ = [
     "roll",
     "round",
     "scatter_add",
+    "searchsorted",
     "sign",
     "signbit",
     "sin",
