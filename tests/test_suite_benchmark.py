@@ -301,7 +301,7 @@ def in_a_process(tmp_path, *arguments):
     done = subprocess.run(
         [*map(str, command), "--json", tmp_path / "run.json"],
         cwd=Path(__file__).parents[1],
-        env=os.environ | caches,
+        env=os.environ | caches | {"PYTHONFAULTHANDLER": "1"},
         capture_output=True,
         text=True,
     )
