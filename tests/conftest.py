@@ -4,6 +4,7 @@ import itertools
 import os
 import sys
 import textwrap
+import tomllib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,9 +30,28 @@ from surak import Array, Array2, Array3, f32, f64, i8, i16, i32, i64, u8, u16, u
 """
 _module_numbers = itertools.count()
 
+SHARING_A_CACHE = (
+    "tests/array/",
+    "tests/lib/",
+    "tests/gpu/test_gpu_corners.py",
+    "tests/gpu/test_resident_sharing.py",
+    "tests/test_columns.py",
+    "tests/test_doc_examples.py",
+    "tests/test_examples.py",
+    "tests/test_interop.py",
+    "tests/test_residency.py",
+    "tests/test_streams.py",
+)
+"""These use the same library kernels and probes of drivers, and plant no fault in the compiler."""
+
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", action="store_true", help="also make the long runs")
+    parser.addoption(
+        "--without-links",
+        action="store_true",
+        help="leave out the tests that the ledger links, for when scripts/check-ledger runs next",
+    )
     parser.addoption(
         "--on",
         action="append",
@@ -43,6 +63,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     breadth.is_campaign = config.getoption("--campaign")
+    config.addinivalue_line("markers", "campaign_on(device): on this device, only with --campaign")
     tools.use_installed()
     # Only a driver's device can give it, and tests/gpu/test_capabilities.py tests it.
     config.addinivalue_line("filterwarnings", "ignore::surak.RelaxedWarning")
@@ -68,7 +89,21 @@ def pytest_runtest_call(item):
         return (yield)
 
 
+def linked_tests(root):
+    """The ids that the gate runs. It fails unless every case of each is run and passes."""
+    files = [tomllib.loads(path.read_text("utf-8")) for path in root.glob("ledger/claims/*.toml")]
+    claims = [claim for file in files for claim in file.get("claim", ())]
+    return {link["test"] for claim in claims for link in claim.get("link", ()) if "test" in link}
+
+
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        for marker in list(item.iter_markers("campaign_on")):
+            if item.callspec.params["device"] in marker.args:
+                item.add_marker("campaign")
+    if config.getoption("--without-links"):
+        linked = linked_tests(config.rootpath)
+        items[:] = [i for i in items if linked.isdisjoint((i.nodeid, i.nodeid.partition("[")[0]))]
     if not config.getoption("--campaign"):
         items[:] = [item for item in items if not item.get_closest_marker("campaign")]
     if config.getoption("--on"):
@@ -90,10 +125,29 @@ def private_settings(tmp_path_factory):
     os.environ["SURAK_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session")
+def shared_cache(request, tmp_path_factory):
+    """One for all of xdist's workers, whose folders lie together in one that is the run's own."""
+    if hasattr(request.config, "workerinput"):
+        return tmp_path_factory.getbasetemp().parent / "shared-cache"
+    return tmp_path_factory.mktemp("shared-cache")
+
+
 @pytest.fixture(scope="module", autouse=True)
-def small_cache(tmp_path_factory):
-    """Each write lists the cache's folder, so one for the whole run would grow slow."""
-    os.environ["SURAK_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+def module_cache(request, shared_cache, tmp_path_factory):
+    """Most have their own, so that code made with a planted fault reaches no other module."""
+    is_shared = request.node.nodeid.startswith(SHARING_A_CACHE)
+    folder = shared_cache if is_shared else tmp_path_factory.mktemp("cache")
+    os.environ["SURAK_CACHE_DIR"] = str(folder)
+
+
+@pytest.fixture
+def quick_workers(monkeypatch):
+    """By default the processes of `surak conform` are spared the parsing for constants too."""
+    import quick_worker
+
+    if not breadth.is_campaign:
+        monkeypatch.setattr("surak_conformance.kernels.worker._serve", quick_worker.serve)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -193,16 +193,17 @@ def test_every_operation(load, part):
 @examples(breadth.count(1, campaign=3))
 @given(GENERATORS)
 def test_statements(load, rng):
-    statements(load, rng)
+    statements(load, rng, count=breadth.count(3, campaign=8))
 
 
-@examples(breadth.count(2, campaign=6))
+@examples(breadth.count(1, campaign=6))
 @given(GENERATORS)
 def test_trapping(load, rng):
     statements(load, rng, "trap", 2)
 
 
-@pytest.mark.parametrize("t", breadth.part(["i32", "u32", "i64", "u64"], "u64"))
+@pytest.mark.campaign
+@pytest.mark.parametrize("t", ["i32", "u32", "i64", "u64"])
 def test_integer_atomics(load, t):
     """Each on a thread's own element, with its result, and those that commute on shared ones."""
     rng, lines = np.random.default_rng(0), []

@@ -19,6 +19,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
+import breadth
 import surak as sk
 from surak import Array, Array2, Array3, f32, f64, i32, i64, u8
 
@@ -241,7 +242,9 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("kind", VIEWS)
+@pytest.mark.parametrize(
+    "kind", breadth.part(VIEWS, *(VIEWS.keys() - {"mirrored", "inner cube", "rolled cube"}))
+)
 def test_a_view_is_read_and_written_as_in_numpy(fresh, kind):
     view = VIEWS[kind]
     plain = np.array(view(ramp(1200)), order="C")
@@ -378,7 +381,7 @@ def scalar_cases(name):
     return good, [*too_large, 2**1024, -(10**5000)]
 
 
-@pytest.mark.parametrize("name", DTYPES)
+@pytest.mark.parametrize("name", breadth.part(DTYPES, "i32", "u64", "i8", "f32", "f64", "bool"))
 def test_scalars(fresh, name):
     dtype, (good, bad) = DTYPES[name], scalar_cases(name)
     out = np.zeros(1, dtype)
@@ -440,7 +443,9 @@ def shuffle(a: Array[f32], b: Array[f32], c: Array[f32]):
 
 
 @pytest.mark.parametrize(
-    "view", [lambda a: a, lambda a: a[:], lambda a: a[::-1]], ids=["same", "equal", "reversed"]
+    "view",
+    breadth.interpreted([lambda a: a, lambda a: a[:], lambda a: a[::-1]]),
+    ids=["same", "equal", "reversed"],
 )
 def test_one_array_passed_more_than_once(device, view):
     kernel = sk.kernel(shuffle)
@@ -526,7 +531,7 @@ CONDITIONS = [
 ]
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("condition", breadth.interpreted(CONDITIONS))
 def test_preconditions_are_checked_at_every_launch(device, load, condition):
     kernel = load(f"""
         @sk.kernel

@@ -30,7 +30,7 @@ def expected(pairs, dtype):
     return [[f(int(a), int(b), 8 * dtype.itemsize) for a, b in pairs] for f in MODELS.values()]
 
 
-@pytest.mark.parametrize("type_", breadth.part(INTEGERS, "i8", "i64"))
+@pytest.mark.parametrize("type_", breadth.part(INTEGERS, "i64"))
 def test_counts_and_high_products(load, device, type_):
     dtype, values = INTEGERS[type_], edges(INTEGERS[type_])
     constants = list(zip(values[::2].tolist(), values[::-2].tolist(), strict=True))
@@ -54,7 +54,7 @@ def test_counts_and_high_products(load, device, type_):
     assert out[2, :, : len(constants)].tolist() == expected(constants, dtype)
 
 
-@pytest.mark.parametrize("size", [1, 2, 4, 8])
+@pytest.mark.parametrize("size", breadth.part([1, 2, 4, 8], 2, 8, interp=[1, 4]))
 def test_bitcast_between_all_types_of_a_width(load, device, size):
     names = [name for name, dtype in TYPES.items() if dtype.itemsize == size]
     pairs = list(itertools.product(range(len(names)), repeat=2))

@@ -89,6 +89,7 @@ def litter(folder):
     return [path for path in folder.iterdir() if path.suffix != ".code"]
 
 
+@pytest.mark.campaign
 def test_four_processes_of_eight_threads_with_a_death_a_full_disk_and_damage(tmp_path, folder):
     (script := tmp_path / "crowd.py").write_text(CROWD)
     command = [sys.executable, "-B", "-W", "ignore::DeprecationWarning", script]

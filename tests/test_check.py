@@ -54,7 +54,7 @@ VIEWS = {
 
 
 @pytest.mark.parametrize("aliased", [False, True])
-@pytest.mark.parametrize("kind", breadth.part(VIEWS, "window", "reversed"))
+@pytest.mark.parametrize("kind", breadth.part(VIEWS, "window", interp=["reversed"]))
 @pytest.mark.ieee
 def test_arguments_are_left_as_they_were(device, kind, aliased):
     base, count = np.arange(384, dtype=np.float32).reshape(2, 12, 16), np.zeros(1, np.int32)

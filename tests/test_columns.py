@@ -5,8 +5,9 @@ import pickle
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
-from devices import everywhere, on
+from devices import EXECUTABLE, on
 from surak import Array, Array2, f32, i32, u8
 
 
@@ -71,7 +72,7 @@ def bodies(n=11, layout="soa"):
     return sk.vector([body(k) for k in range(n)], Body, layout)
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "vulkan"])
 def test_whole_records_with_variants_and_arrays(device):
     source, target = bodies(), sk.zeros(11, Body, "soa")
     step.over(11)(source, target)
@@ -79,7 +80,9 @@ def test_whole_records_with_variants_and_arrays(device):
     assert list(source) == [body(k) for k in range(11)]
 
 
-@pytest.mark.parametrize(("first", "second"), [("soa", "aos"), ("aos", "soa"), ("soa", None)])
+@pytest.mark.parametrize(
+    ("first", "second"), breadth.rows([("soa", "aos"), ("aos", "soa"), ("soa", None)], 0, 2)
+)
 def test_layouts_mix_and_one_vector_may_be_passed_twice(device, first, second):
     source = bodies(layout=first)
     target = sk.zeros(11, Body, second) if second else source

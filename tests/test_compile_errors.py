@@ -253,7 +253,7 @@ def test_the_unmutated_kernel_compiles(load):
     assert load(kernel_source(SEED_BODY)).k.emit("ir")
 
 
-@pytest.mark.parametrize("seed", breadth.part(range(4), 0, 1))
+@pytest.mark.parametrize("seed", breadth.part(range(4), 0))
 def test_mutated_source_compiles_or_is_reported(load, seed):
     refused = 0
     for body in mutants(seed, 75):

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, i32
 
@@ -103,7 +104,8 @@ def multiples(step, verify="default"):
 
 
 @pytest.mark.parametrize(
-    ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
+    ("verify", "error"),
+    breadth.rows([("off", sk.KernelFault), ("default", sk.VerificationError)], 1),
 )
 def test_threads_compile_and_launch_at_once(device, verify, error):
     shared, gate, depth = multiples(1, verify), threading.Barrier(8), sys.getrecursionlimit()
@@ -146,7 +148,7 @@ def test_python_and_other_launches_go_on_during_a_launch(run):
     """)
 
 
-@pytest.mark.parametrize("threads", [1, 7])
+@pytest.mark.parametrize("threads", breadth.part([1, 7], 7))
 def test_pools_of_any_size_give_one_result_and_one_fault(run, threads):
     output = run(
         """
@@ -203,23 +205,23 @@ def test_fork_before_and_after_the_pool_has_started(run):
 
 @needs_fork
 def test_fork_while_other_threads_compile_and_launch(run):
-    run("""
+    run(f"""
         forever(works)
         forever(lambda: works(make(3), 3, 100))
-        for _ in range(6):
+        for _ in range({breadth.count(3, campaign=6)}):
             in_child(lambda: works() and works(make(2), 2, 100))
     """)
 
 
 @needs_fork
 def test_fork_while_other_threads_interpret(run):
-    run("""
+    run(f"""
         sys.setswitchinterval(1e-6)
         small = lambda: works(n=1, device="interp")
         small()
         for _ in range(3):
             forever(small)
-        for _ in range(150):
+        for _ in range({breadth.count(25, campaign=150)}):
             in_child(small)
     """)
 
@@ -237,7 +239,9 @@ def test_fork_while_another_thread_lists_the_devices(run):
     """)
 
 
-@pytest.mark.parametrize("method", [pytest.param("fork", marks=needs_fork), "spawn"])
+@pytest.mark.parametrize(
+    "method", [pytest.param("fork", marks=[needs_fork, pytest.mark.campaign]), "spawn"]
+)
 def test_multiprocessing(run, method):
     run(f"""
         import multiprocessing
@@ -274,7 +278,7 @@ EXITS = {
 }
 
 
-@pytest.mark.parametrize("kind", EXITS)
+@pytest.mark.parametrize("kind", breadth.part(EXITS, "one long launch", "launch at exit"))
 def test_a_clean_exit(run, kind):
     run(EXITS[kind])
 

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import breadth
+
 THREADS = 37
 TEMPLATE = '''
 @sk.func
@@ -233,7 +235,7 @@ def fresh_arrays():
     return np.zeros(THREADS, np.int64), np.arange(THREADS * 4, dtype=np.int32).reshape(-1, 4)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", breadth.interpreted(CASES))
 def test_agrees_with_python(load, device, name):
     body = textwrap.indent(textwrap.dedent(CASES[name]), "    ")
     source = TEMPLATE.format(body.replace("NOTE(", "note(log, i, "))

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 BLOCK, GRID = 5, 2
@@ -168,7 +169,7 @@ def test_divergent_in_the_default_mode(load, device):
     check_refused(load(source_of(DIVERGENT["if"]).replace('verify="off"', "")), arguments())
 
 
-@pytest.mark.parametrize("name", SAFE)
+@pytest.mark.parametrize("name", breadth.interpreted(SAFE))
 def test_safe(load, device, name):
     source = source_of(SAFE[name] + "\nout[g] = u")
     found, expected = arguments(), arguments()

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 # The benchmarks are not installed with the packages.
@@ -46,7 +47,7 @@ def test_half_of_the_corpus_is_faulty():
     assert len(BY_NAME) == len(CASES) == 2 * sum(case.is_faulty for case in CASES)
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", breadth.part(BY_NAME, *list(BY_NAME)[::3]))
 def test_a_whole_run_bears_out_the_truth(name):
     case = BY_NAME[name]
     broken, args = oracle.run(case)
@@ -57,7 +58,7 @@ def test_a_whole_run_bears_out_the_truth(name):
 
 
 @pytest.mark.parametrize("scope", SCOPES)
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", breadth.part(QUICK, *QUICK[::3]))
 def test_decided_and_right(name, scope):
     outcome = judge(BY_NAME[name], scope)
     assert (outcome.wrong, outcome.undecided) == ([], []), outcome.reasons

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak.drivers.cpu import jit
 from surak.ir import nodes as ir
@@ -106,7 +107,7 @@ STRIDE_LOOPS = {
 }
 
 
-@pytest.mark.parametrize("form", STRIDE_LOOPS)
+@pytest.mark.parametrize("form", breadth.part(STRIDE_LOOPS, "for", "while"))
 def test_a_grid_stride_loop_is_taken_in_step(load, form):
     work = "s = s * 3 + a[j]; a[j] = s"
     k = kernel(load, ARRAYS, "s = i\n" + STRIDE_LOOPS[form].format(work) + "\nb[i] = s")
@@ -152,7 +153,7 @@ def test_guesses_about_rows_and_clamps_fall_back(load, width):
     assert np.array_equal(b, a[np.clip(i - 40, 0, 900)] + i // width * 1000 + i % width + i // 150)
 
 
-@pytest.mark.parametrize("bins", [1, 7, 8192, 8193, 50_000])
+@pytest.mark.parametrize("bins", breadth.part([1, 7, 8192, 8193, 50_000], 7, 8193))
 @pytest.mark.parametrize("threads", [5, 600_001])
 def test_counting_in_private_copies(load, bins, threads):
     k = kernel(
@@ -304,7 +305,7 @@ def test_an_exchange_that_reads_and_orders_nothing_is_a_store(load, body, locks)
     assert a.tolist() == list(range(69, -1, -1))
 
 
-@pytest.mark.parametrize("opening", ["", "sk.barrier()\n"])
+@pytest.mark.parametrize("opening", breadth.part(["", "sk.barrier()\n"], ""))
 def test_a_kernel_of_many_scattered_accesses_is_scalar_code(load, opening):
     stores = "\n".join(f"if b[0] != {k}: a[50 * i + {k}] = i * {k}" for k in range(0, 50, 5))
     stores += "".join(f"\na[50 * i + {k}] += i" for k in range(1, 45, 2))

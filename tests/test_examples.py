@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from devices import on
 from surak import cli
@@ -30,6 +31,7 @@ GENERIC_ARGUMENTS = {
 
 
 CLUSTER = FOLDER / "dask_orbits.py"
+ALONE = [path for path in EXAMPLES if path != CLUSTER]
 
 
 @pytest.fixture
@@ -43,12 +45,15 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("path", [p for p in EXAMPLES if p != CLUSTER], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", breadth.part(ALONE, FOLDER / "saxpy.py", cpu=ALONE), ids=lambda path: path.stem
+)
 def test_an_example_runs(device, run, path):
     run(path)
 
 
-@on("interp", "cpu", by_default=["cpu"])
+@pytest.mark.campaign
+@on("interp", "cpu")
 def test_the_example_with_a_cluster_runs(device, run):
     run(CLUSTER)
 
@@ -85,10 +90,13 @@ def test_what_is_proved_of_an_example_for_all_launches(name, block, left, capsys
 
 @pytest.mark.parametrize(
     ("name", "kernel", "left", "why"),
-    [
-        ("number_theory", "tabulate", {"faults": "refuted"}, "factorial"),
-        ("reduce", "reduce", {"races": "refuted"}, "finished[0]="),  # unless it starts at zero
-    ],
+    breadth.rows(
+        [
+            ("number_theory", "tabulate", {"faults": "refuted"}, "factorial"),
+            ("reduce", "reduce", {"races": "refuted"}, "finished[0]="),  # unless it starts at zero
+        ],
+        1,
+    ),
 )
 def test_what_is_proved_of_a_generic_example_for_all_launches(name, kernel, left, why):
     found = runpy.run_path(str(FOLDER / f"{name}.py"))[kernel]

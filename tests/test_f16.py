@@ -7,6 +7,7 @@ import textwrap
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak.drivers.cpu import jit
 
@@ -14,7 +15,11 @@ ALL = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 INTEGERS = {f"{k}{8 * n}": np.dtype(f"{k}{n}") for k in "iu" for n in (1, 2, 4, 8)}
 
 
-@pytest.fixture(params=["interp", "cpu", "software"])
+WAYS = ["interp", "cpu", "software"]
+seldom_in_software = pytest.mark.parametrize("build", breadth.part(WAYS, *WAYS[:2]), indirect=True)
+
+
+@pytest.fixture(params=WAYS)
 def build(request, monkeypatch, load):
     """Makes a fresh kernel from its parameters and body, on each way of converting."""
     monkeypatch.setenv("SURAK_DEVICE", "interp" if request.param == "interp" else "cpu")
@@ -96,6 +101,7 @@ def test_narrowing_at_every_boundary(build, type_):
     assert_same(out, bits.view("f2"))
 
 
+@seldom_in_software
 def test_integer_and_bool_casts(build):
     body = [
         f"n[{j}, i] = i64({t}(a[i]))\nh[{j}, i] = f16({t}(v[i]))" for j, t in enumerate(INTEGERS)
@@ -143,6 +149,7 @@ def test_scalars_and_literals(build):
             k[1, 1](bad, d, h, s)
 
 
+@seldom_in_software
 def test_shared_local_masked_and_gathered(build):
     k = build(
         "a: Array[f16], order: Array[i32], out: Array2[f16]",

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 GRID, BLOCK, MARGIN = 3, 20, 64
@@ -92,7 +93,11 @@ def arrays():
     return a, c, margins_are_intact
 
 
-@pytest.mark.parametrize("name", FAULTS)
+USUALLY_COMPILED = ["load", "store", "atomic", "local", "division", "zero step", "assert"]
+USUALLY_COMPILED += ["trap add", "leaves an endless loop", "between barriers in a loop"]
+
+
+@pytest.mark.parametrize("name", breadth.interpreted(FAULTS, cpu=USUALLY_COMPILED))
 def test_fault(load, device, name):
     body, words = FAULTS[name]
     module = build(load, body, "trap" if name.startswith("trap") else "wrap")

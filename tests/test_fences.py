@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, i32
 
@@ -103,12 +104,12 @@ def last_block(load, grid, block, device, repeats=1, **changes):
         assert (out[0], count[0]) == (x.sum(), grid)
 
 
-@pytest.mark.parametrize(("grid", "block"), [(1, 4), (7, 33), (600, 128)])
+@pytest.mark.parametrize(("grid", "block"), breadth.rows([(1, 4), (7, 33), (600, 128)], 0, 2))
 def test_the_last_block_reduces(load, device, grid, block):
     last_block(load, grid, block, device, 200 if device == "cpu" else 1)
 
 
-@pytest.mark.parametrize(("grid", "block"), [(3, 40), (520, 128)])
+@pytest.mark.parametrize(("grid", "block"), breadth.rows([(3, 40), (520, 128)], 0))
 @pytest.mark.parametrize(
     "change",
     [
@@ -227,7 +228,7 @@ def chain(rng):
     return [start, *steps, (last, who)]
 
 
-@pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("count", breadth.part([120, 400, 10_000], 120))
 def test_chains_against_a_brute_force_order(load, count):
     launch, rng, raced = load(STEPS).k[2, 4], random.Random(0), []
 

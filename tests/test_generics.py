@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 SOURCE = """
@@ -74,7 +75,7 @@ def result(kernel, dtype, *args):
     return a[0].item()
 
 
-@pytest.mark.parametrize("name", ["fill", "loose"])
+@pytest.mark.parametrize("name", breadth.interpreted(["fill", "loose"]))
 def test_types_alternate(m, device, name):
     pairs = [("f4", 0.1), ("f8", 0.1), ("i4", -7), ("u4", 2**32 - 1), ("i8", 2**40), ("f4", 3)]
     pairs += [("?", True), ("u8", 2**64 - 1)]

@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 HELPERS = """
@@ -171,7 +172,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("group", CALLS)
+@pytest.mark.parametrize("group", breadth.interpreted(CALLS))
 def test_values(load, device, group):
     rows = CALLS[group]
     k = kernel_of(load, [f"out[{n}, i] = f64({text})" for n, (text, _) in enumerate(rows)])

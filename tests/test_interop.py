@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import surak as sk
-from devices import everywhere
+from devices import EXECUTABLE, everywhere, on
 from surak import Array, f32
 
 
@@ -39,7 +39,7 @@ def floats(*values):
     return np.array(values, np.float32)
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "emulated-ptx", "opencl"])
 @pytest.mark.parametrize("disguise", [OnlyDlpack, memoryview, only_interface])
 def test_updates_show_in_the_owner_and_not_in_its_gaps(device, disguise):
     source, owner = floats(1, 2, 3), np.zeros(6, np.float32)

@@ -75,6 +75,7 @@ INTEGER_OPS = [
 @pytest.mark.parametrize("type_", breadth.part([I8, U8], I8), ids=str)
 def test_an_interval_holds_every_result(signature, type_):
     ends = [v for v in (-128, -9, -1, 0, 1, 2, 7, 8, 70, 127, 255) if type_.min <= v <= type_.max]
+    ends = [v for v in ends if breadth.is_campaign or v not in (-9, 2, 8, 70)]
     spans = [Interval(*pair) for pair in itertools.combinations_with_replacement(ends, 2)]
     for operands in itertools.product(spans, repeat=signature.arity):
         grids = np.meshgrid(

@@ -121,7 +121,7 @@ def grafted(old, new, path):
 def test_layouts_are_a_c_compilers(load, tmp_path):
     python, c, types = [], [], []
 
-    @settings(max_examples=80)
+    @settings(max_examples=breadth.count(25, campaign=80))
     @given(SHAPES)
     def collect(shape):
         types.append(Type(shape, python, c))

@@ -11,7 +11,7 @@ import pytest
 
 import breadth
 import surak as sk
-from devices import everywhere, on
+from devices import EXECUTABLE, everywhere, on
 from surak import Array, i32
 from surak.drivers import registry
 from surak.runtime.kernel import Launch
@@ -64,7 +64,7 @@ def scaled(count, device):
     return count if device == "cpu" else breadth.count(100, campaign=count)
 
 
-@everywhere
+@on(*EXECUTABLE, by_default=["interp", "cpu", "opencl"])
 def test_launches(device):
     v, count = sk.zeros(1, i32), scaled(LAUNCHES, device)
     assert_flat(lambda: bump.over(1)(v), count)

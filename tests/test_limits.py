@@ -68,13 +68,18 @@ LONG = {
 }
 
 
-@pytest.mark.parametrize("shape", DEEP)
+@pytest.mark.parametrize(
+    "shape",
+    breadth.part(DEEP, "conditionals", "helpers", interp=["elif", "negations", "comparisons"]),
+)
 def test_nesting_inside_the_limit(load, device, shape):
     source, expected = DEEP[shape](limits.NESTING - 8)
     assert run(load(source)) == expected
 
 
-@pytest.mark.parametrize("depth", [limits.NESTING + 4, 3 * limits.NESTING])
+@pytest.mark.parametrize(
+    "depth", breadth.part([limits.NESTING + 4, 3 * limits.NESTING], limits.NESTING + 4)
+)
 @pytest.mark.parametrize("shape", DEEP)
 def test_nesting_past_the_limit(load, shape, depth):
     usual = sys.getrecursionlimit()
@@ -92,7 +97,7 @@ def test_parentheses(load, device):
         run(load(nested(190, 12)))
 
 
-@pytest.mark.parametrize("shape", breadth.part(LONG, *(LONG.keys() - {"cases", "returns"})))
+@pytest.mark.parametrize("shape", breadth.part(LONG, "statements", "and", "or as a value"))
 def test_length_is_not_nesting(load, shape):
     source, expected = LONG[shape](1200)
     assert run(load(source), device="interp") == expected
@@ -115,6 +120,7 @@ def test_size_inside_the_limit(load, small_limit):
     assert run(load(source), device="interp") == expected
 
 
+@pytest.mark.campaign
 def test_helpers_that_double_at_each_level(load):
     assert run(load(helpers(8, "{0}({0}(v))")), device="interp") == 3 + 2**8
     with pytest.raises(

@@ -66,6 +66,23 @@ BINARY = [name for name, row in LIBRARY.items() if row.arity == 2]
 
 each_type = pytest.mark.parametrize("real", [f32, f64], ids=["f32", "f64"])
 each_routine = pytest.mark.parametrize("name", list(LIBRARY))
+usually_single = pytest.mark.parametrize("real", breadth.part([f32, f64], f32), ids=["f32", "f64"])
+USUALLY_DOUBLE = ("exp", "log", "pow", "sin", "atan2")
+
+
+def in_each_type(names):
+    """A default run has each routine in f32, and a few in f64."""
+    cases = [
+        pytest.param(
+            name,
+            real,
+            id=f"{name}-f{np.finfo(real).bits}",
+            marks=() if real is f32 or name in USUALLY_DOUBLE else pytest.mark.campaign,
+        )
+        for name in names
+        for real in (f32, f64)
+    ]
+    return pytest.mark.parametrize(("name", "real"), cases)
 
 
 def assert_same_bits(got, wanted, *args):
@@ -94,15 +111,14 @@ def assert_exact(name, real, cases):
     assert_same_bits(run(name, *args), wanted, *args)
 
 
-@each_type
-@each_routine
+@in_each_type(LIBRARY)
 def test_accuracy_over_the_whole_range(name, real):
-    args = arguments(name, real, 300)
+    count = 300 if name == "exp" else breadth.count(100, campaign=300)  # the ledger links exp
+    args = arguments(name, real, count)
     assert_accurate(name, run(name, *args), args)
 
 
-@each_type
-@each_routine
+@in_each_type(LIBRARY)
 def test_special_values_are_those_of_c(name, real):
     args = edge_arguments(real, LIBRARY[name].arity)
     got, wanted = run(name, *args), join(real, judge.by_c(name, *args))
@@ -112,8 +128,7 @@ def test_special_values_are_those_of_c(name, real):
     assert_accurate(name, got[~special], [arg[~special] for arg in args])
 
 
-@each_type
-@each_routine
+@in_each_type(LIBRARY)
 def test_cpu_gives_the_same_bits_as_the_interpreter(name, real):
     edges = edge_arguments(real, LIBRARY[name].arity)
     pairs = zip(arguments(name, real, 2000, seed=1), edges, strict=True)
@@ -122,8 +137,7 @@ def test_cpu_gives_the_same_bits_as_the_interpreter(name, real):
     run(name, *(arg[order] for arg in args))
 
 
-@each_type
-@pytest.mark.parametrize("name", ["exp", "exp2", "expm1", "sinh", "cosh", "erfc"])
+@in_each_type(["exp", "exp2", "expm1", "sinh", "cosh", "erfc"])
 def test_overflow_and_underflow_come_at_the_right_float(name, real):
     ends = exp_thresholds(real)
     centres = join(real, ends, ends / math.log(2), ends + math.log(2), erfc_thresholds(real))
@@ -142,7 +156,7 @@ def test_results_stay_within_one(name, real):
     assert np.abs(run(name, x)).max() == 1
 
 
-@each_type
+@usually_single
 def test_exp2_and_log2_are_exact_on_powers_of_two(real):
     info = np.finfo(real)
     cases = [(k, 2.0**k) for k in range(info.minexp - info.nmant, info.maxexp)]
@@ -150,13 +164,13 @@ def test_exp2_and_log2_are_exact_on_powers_of_two(real):
     assert_exact("log2", real, [case[::-1] for case in cases])
 
 
-@each_type
+@usually_single
 def test_log10_is_exact_on_the_floats_nearest_to_powers_of_ten(real):
     reach = int(-math.log10(np.finfo(real).tiny))
     assert_exact("log10", real, [(float(f"1e{k}"), k) for k in range(-reach, reach + 2)])
 
 
-@each_type
+@usually_single
 def test_cbrt_is_exact_on_cubes(real):
     info, rng = np.finfo(real), np.random.default_rng(0)
     whole = np.arange(1, int(2 ** ((info.nmant + 1) / 3)), dtype=f64)
@@ -166,7 +180,7 @@ def test_cbrt_is_exact_on_cubes(real):
     assert_same_bits(run("cbrt", join(real, roots * roots * roots)), join(real, roots), roots)
 
 
-@each_type
+@usually_single
 def test_hypot_is_exact_on_pythagorean_triples(real):
     info = np.finfo(real)
     pairs = itertools.combinations(range(1, 45), 2)
@@ -266,6 +280,7 @@ def test_f32_routines_need_no_64_bit_type(name):
         assert max(expr.type.bits for expr in walk.expressions(function.body)) == 32
 
 
+@pytest.mark.campaign
 def test_the_constants_are_what_the_script_derives():
     subprocess.run([sys.executable, ROOT / "scripts/fit_mathlib.py", "--check"], check=True)
 

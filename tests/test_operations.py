@@ -145,7 +145,7 @@ def random_pairs(t, count):
     return [(random_value(rng, t), random_value(rng, t)) for _ in range(count)]
 
 
-@pytest.mark.parametrize("t", breadth.part(TYPES, "u8", "f32"))
+@pytest.mark.parametrize("t", breadth.part(TYPES, "u8", interp=["f32"]))
 @pytest.mark.ieee
 def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
     a, s = Name(t, "a"), Name(t, "s")
@@ -155,7 +155,7 @@ def test_binary_operations_on_an_element_and_a_scalar(device, load, t):
         table.check(singles(edges(t)), (value,))
 
 
-@pytest.mark.parametrize("t", breadth.part(TYPES, "i8", "f64"))
+@pytest.mark.parametrize("t", breadth.part(TYPES, "i8", cpu=["f64"]))
 @pytest.mark.ieee
 def test_binary_operations_on_scalars(device, load, t):
     r, s = Name(t, "r"), Name(t, "s")
@@ -176,7 +176,7 @@ def special_literals(name, t):
     return (0, 1, -1, 8, low, high)
 
 
-@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i32", "u64", "f32"))
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i32", interp=["u64", "f32"]))
 @pytest.mark.ieee
 def test_binary_operations_with_a_literal_on_the_right(device, load, t):
     a = Name(t, "a")
@@ -184,7 +184,7 @@ def test_binary_operations_with_a_literal_on_the_right(device, load, t):
     Table(load, rows, varying=(a,)).check(singles(edges(t)) + [p[:1] for p in random_pairs(t, 20)])
 
 
-@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i16", "f64"))
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "f64", interp=["i16"]))
 @pytest.mark.ieee
 def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     b = Name(t, "b")
@@ -193,7 +193,7 @@ def test_binary_operations_with_a_literal_on_the_left(device, load, t):
     Table(load, rows, varying=(b,)).check(singles(edges(t)))
 
 
-@pytest.mark.parametrize("t", breadth.part(NUMBERS, "i64", "f32"))
+@pytest.mark.parametrize("t", breadth.part(NUMBERS, "f32", interp=["i64"]))
 @pytest.mark.ieee
 def test_operations_on_literals_alone(device, load, t):
     rng = random.Random(0)
@@ -206,14 +206,14 @@ def test_operations_on_literals_alone(device, load, t):
     Table(load, rows).check()
 
 
-@pytest.mark.parametrize("t", breadth.part(TYPES, "i32", "f32", "bool"))
+@pytest.mark.parametrize("t", breadth.part(TYPES, "f32", interp=["i32", "bool"]))
 @pytest.mark.ieee
 def test_unary_operations_and_casts_on_elements(device, load, t):
     a = Name(t, "a")
     Table(load, of_one_operand(a), varying=(a,)).check(singles(boundaries(t)))
 
 
-@pytest.mark.parametrize("t", breadth.part(TYPES, "u32", "f64"))
+@pytest.mark.parametrize("t", breadth.part(TYPES, "u32", cpu=["f64"]))
 @pytest.mark.ieee
 def test_unary_operations_and_casts_on_scalars(device, load, t):
     s = Name(t, "s")
@@ -237,7 +237,7 @@ def test_a_float_to_the_powers_zero_and_one(device, load, t):
             assert all(same(t, *pair) for pair in zip(got, (1.0, a, 1.0, s), strict=True)), (a, s)
 
 
-@pytest.mark.parametrize("t", FLOATS)
+@pytest.mark.parametrize("t", breadth.part(FLOATS, "f32", interp=["f64"]))
 @pytest.mark.ieee
 def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
     a, b, c = (Name(t, name) for name in "abc")
@@ -251,7 +251,7 @@ def test_fma_rounds_once_and_a_written_product_twice(device, load, t):
     Table(load, rows, varying=(a, b, c)).check(triples + cancelling + ties)
 
 
-@pytest.mark.parametrize("t", breadth.part(TYPES, "u32"))
+@pytest.mark.parametrize("t", breadth.part(TYPES, interp=["u32"]))
 @pytest.mark.ieee
 def test_mixed_types_meet_in_the_least_that_holds_both(device, load, t):
     a = Name(t, "a")
@@ -292,7 +292,7 @@ def chosen_operation(load, t, names, options=""):
     return launch
 
 
-@pytest.mark.parametrize("t", breadth.part(INTEGERS, "i8", "i32", "u64"))
+@pytest.mark.parametrize("t", breadth.part(INTEGERS, "i32", interp=["i8", "u64"]))
 def test_a_zero_divisor_faults_only_in_a_thread_that_divides(device, load, t):
     launch = chosen_operation(load, t, ("//", "%"))
     for name, result in (("//", 3), ("%", 1)):
@@ -372,7 +372,7 @@ def after_atomic(name, t, old, value):
     return operations.atomic(name, t, old, *operands)
 
 
-@pytest.mark.parametrize("t", breadth.part(ATOMICS, "u32", "f64"))
+@pytest.mark.parametrize("t", breadth.part(ATOMICS, "u32", interp=["f64"]))
 @pytest.mark.ieee
 def test_atomics_on_separate_shared_elements(device, load, t):
     starts, values = zip(*pairs(t), strict=True)
@@ -388,7 +388,7 @@ def test_atomics_on_separate_shared_elements(device, load, t):
 
 @pytest.mark.parametrize("cell", breadth.part(["0", "i // 50"], "i // 50"))
 @pytest.mark.parametrize("space", ["global", "shared"])
-@pytest.mark.parametrize("t", breadth.part(ATOMICS, "i32", "f32"))
+@pytest.mark.parametrize("t", breadth.part(ATOMICS, "i32", interp=["f32"]))
 def test_atomics_on_one_element_lose_no_update(device, load, t, space, cell):
     threads = 37
     values = [nearest(t, 5 + i % 11) for i in range(threads)]

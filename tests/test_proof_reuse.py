@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, Array2, f32, i32
 
@@ -179,7 +180,8 @@ def test_other_processes_agree_and_a_warm_one_loads_no_solver(tmp_path):
 
     verdicts, log = run(PYTHONHASHSEED="1")
     assert verdicts.count("refuted:") >= 5 and log == "True\n"
-    assert run(PYTHONHASHSEED="2", SURAK_CACHE_MB="0") == (verdicts, "True\n")
+    if breadth.is_campaign:
+        assert run(PYTHONHASHSEED="2", SURAK_CACHE_MB="0") == (verdicts, "True\n")
     warm, log = run(PYTHONHASHSEED="3", SURAK_DEBUG="1")
     assert warm == verdicts and "proof took" not in log and log.endswith("False\n")
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, Array2, i32
 from surak.runtime.kernel import Kernel
@@ -92,7 +93,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("over", [False, True], ids=["blocks", "over"])
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", breadth.interpreted(FORMS))
 def test_a_launch_outside_a_proof_is_checked_afresh(device, form, over):
     function, arguments = FORMS[form]
     k, room = sk.kernel(function), np.zeros(128, np.int32)
@@ -146,7 +147,7 @@ def hashed(a: Array[i32], key: i32):
 
 @pytest.mark.parametrize(
     ("function", "good", "bad"),
-    [(spaced, (1,), 0), (hashed, (11,), 12), (hashed, (11, 13, 15), 12)],
+    breadth.rows([(spaced, (1,), 0), (hashed, (11,), 12), (hashed, (11, 13, 15), 12)], 0, 1),
 )
 def test_a_scalar_that_makes_a_race_is_noticed_when_warm(device, function, good, bad):
     k, a = sk.kernel(function), np.zeros(8, np.int32)

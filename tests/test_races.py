@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 TEMPLATE = """
@@ -248,7 +249,9 @@ def random_script(rng):
     return script, False
 
 
-@pytest.mark.parametrize(("spacing", "count"), [(1, 600), (22_000, 12)])
+@pytest.mark.parametrize(
+    ("spacing", "count"), [(1, breadth.count(150, campaign=600)), (22_000, 12)]
+)
 def test_agrees_with_a_check_of_all_pairs(load, spacing, count):
     k, rng, seen = load(SCRIPTED).k, random.Random(spacing), set()
     for _ in range(count):

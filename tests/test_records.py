@@ -161,16 +161,18 @@ def test_a_whole_record_takes_an_index_of_any_integer_type(load, device, t):
 
 @pytest.mark.parametrize(
     "body",
-    [
-        "out[n] = a[n].v[n]",
-        "a[n].v[n % 3 - 1] = 1",
-        "a[n].m[0][n % 3].x = 1",
-        "b = box(n); b.v[n] = 1",
-        "b = box(n); out[n] = b.v[n % 3 - 1]",
-        "b = box(n); out[n] = b.v[i64(n) << 32]",
-        "s = sk.local(Box, 9); s[0].v[n % 4] = 1",
-        "out[n] = TABLE[n].x",
-    ],
+    breadth.interpreted(
+        [
+            "out[n] = a[n].v[n]",
+            "a[n].v[n % 3 - 1] = 1",
+            "a[n].m[0][n % 3].x = 1",
+            "b = box(n); b.v[n] = 1",
+            "b = box(n); out[n] = b.v[n % 3 - 1]",
+            "b = box(n); out[n] = b.v[i64(n) << 32]",
+            "s = sk.local(Box, 9); s[0].v[n % 4] = 1",
+            "out[n] = TABLE[n].x",
+        ]
+    ),
 )
 def test_an_item_out_of_range_is_a_fault(load, device, body):
     for verify, error in [("off", sk.KernelFault), ("default", sk.VerificationError)]:

@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 
 N = 13
@@ -148,7 +149,9 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize(
+    "name", breadth.part(PROGRAMS, *list(PROGRAMS)[::4], interp=PROGRAMS.keys() - {"tail and not"})
+)
 def test_results_are_pythons(load, device, name):
     source = RECORDS + textwrap.dedent(PROGRAMS[name])
     expected = list(map(load(source).run, range(N)))
@@ -217,7 +220,9 @@ def test_swapped_arrays_are_not_confused(load, device):
     assert (a[0], b[0]) == (15, 31)
 
 
-@pytest.mark.parametrize(("option", "depth"), [("", 16), ("(depth=1)", 1), ("(depth=30)", 30)])
+@pytest.mark.parametrize(
+    ("option", "depth"), breadth.rows([("", 16), ("(depth=1)", 1), ("(depth=30)", 30)], 0, 1)
+)
 @pytest.mark.parametrize(
     ("verify", "error"), [("off", sk.KernelFault), ("default", sk.VerificationError)]
 )

@@ -143,7 +143,7 @@ def drawn(rng, counters, depth):
 
 
 @compiled
-@pytest.mark.parametrize("seed", range(breadth.count(2, campaign=40)))
+@pytest.mark.parametrize("seed", range(breadth.count(1, campaign=40)))
 def test_random_nests_agree_with_the_interpreter(load, device, seed):
     k = kernel(load, FILL + "\n".join(drawn(random.Random(seed), [], 3)) + DRAIN)
     assert not in_memory(k)

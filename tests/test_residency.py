@@ -15,6 +15,7 @@ from devices import everywhere, on
 from surak import Array, i32
 from surak.drivers import registry
 from surak.drivers.gpu.program import Gpu
+from surak.runtime import alternatives
 from surak_conformance import emulation
 
 
@@ -241,7 +242,9 @@ def test_after_a_fault_every_reader_sees_the_same_contents(device):
 
 
 @on("vulkan")
-def test_a_launch_that_the_driver_cuts_short_changes_no_vector(device):
+def test_a_launch_that_the_driver_cuts_short_changes_no_vector(device, monkeypatch):
+    monkeypatch.setattr(alternatives, "add", lambda *_: None)  # which would probe every device
+
     @sk.kernel
     def spin(a: Array[i32], trips: i32):
         for k in range(trips):

@@ -42,7 +42,7 @@ def total(length, b, m):
     return sum((j + b) * (j + 1) for j in range(length)) + length - 1 + b + m + b
 
 
-@pytest.mark.parametrize("length", breadth.part(LENGTHS, *LENGTHS[1:6:2]))
+@pytest.mark.parametrize("length", breadth.part(LENGTHS, LENGTHS[1], interp=LENGTHS[3:6:2]))
 def test_lengths_and_their_exact_bounds(load, device, length):
     k, guarded = (kernel(load, SUM.format(length), options) for options in ("", 'verify="off"'))
     for grid, n in [(3, 5), (3, 5), (2, 300), (3, 1), (7, 77), (3, 5)]:
@@ -63,7 +63,12 @@ def test_lengths_and_their_exact_bounds(load, device, length):
 
 @pytest.mark.parametrize(
     ("options", "type_"),
-    [("index=i64", "i64"), ("overflow='trap'", "i32"), ("", "u8"), ("", "sk.Const[int]")],
+    breadth.rows(
+        [("index=i64", "i64"), ("overflow='trap'", "i32"), ("", "u8"), ("", "sk.Const[int]")],
+        0,
+        2,
+        3,
+    ),
 )
 def test_options_and_argument_types(load, device, options, type_):
     k = kernel(load, SUM.format("n + sk.block_dim.x"), options, type_)

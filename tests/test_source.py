@@ -16,6 +16,7 @@ import zipimport
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak import Array, f32, f64, i32
 
@@ -241,7 +242,7 @@ def test_exec_has_no_source(device):
         result(names["k"])
 
 
-@pytest.mark.parametrize("how", ["-c", "-", "-i"])
+@pytest.mark.parametrize("how", breadth.part(["-c", "-", "-i"], "-c"))
 def test_python_without_a_file_gives_one_error(how):
     code = SEVEN + "\nimport numpy\nk.over(1)(numpy.zeros(1, 'i4'))\n"
     command = [sys.executable, how, *[code] * (how == "-c")]

@@ -148,16 +148,17 @@ VOTES = ("any", "all", "ballot")
 IDS = ("subgroup_size", "subgroup_id", "lane_id")
 
 
-@pytest.mark.parametrize("block", breadth.part(BLOCKS, 33, (3, 4, 5)), ids=str)
+@pytest.mark.parametrize("block", breadth.part(BLOCKS, (3, 4, 5)), ids=str)
 def test_every_operation_in_every_block(load, block):
     sweep(load, "i32", [block])
 
 
-@pytest.mark.parametrize("type_", breadth.part([t for t in NUMBERS if t != "i32"], "i8", "f64"))
+@pytest.mark.parametrize("type_", breadth.part([t for t in NUMBERS if t != "i32"], "f64"))
 def test_every_operation_on_every_type(load, type_):
     sweep(load, type_, [(7, 7)])
 
 
+@pytest.mark.campaign
 def test_wide_index(load):
     sweep(load, "f32", [33, (5, 7)], "index=i64")
 
@@ -169,9 +170,7 @@ def test_every_type_in_every_block(load, type_, options):
     sweep(load, type_, [*BLOCKS, 1024, (1, 40), (1, 1, 33), (48, 3)], options)
 
 
-@pytest.mark.parametrize(
-    "type_", breadth.part(["i8", "u8", "i32", "u32", "i64", "u64"], "i8", "i64")
-)
+@pytest.mark.parametrize("type_", breadth.part(["i8", "u8", "i32", "u32", "i64", "u64"], "i8"))
 def test_shuffle_operands_are_not_wrapped(load, type_):
     dtype = NUMBERS[type_]
     info = np.iinfo(dtype)
@@ -567,7 +566,7 @@ def test_a_subgroup_barrier_orders_only_its_subgroup(load):
     assert 100 < sum(outcomes) < 400
 
 
-@pytest.mark.parametrize("name", ["i8", "i32", "i64"])
+@pytest.mark.parametrize("name", breadth.part(["i8", "i32", "i64"], "i32"))
 def test_a_trapping_sum_faults_exactly_when_its_total_does_not_fit(load, device, name):
     if registry.device(device).info().subgroup_size < 3:
         pytest.skip("the sum needs three lanes")

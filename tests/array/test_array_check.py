@@ -11,11 +11,13 @@ import pytest
 
 import surak as sk
 import surak.array as sa
+from devices import on
 from surak.array import reference, running
 from surak.array.graph import Graph, Node
 from surak.features import unavailable
 from surak.runtime import capabilities
 
+usually_interpreted = on("interp", "cpu", by_default=["interp"])
 f32 = np.float32
 X = np.random.default_rng(0).normal(size=(40, 25)).astype(f32)
 
@@ -83,7 +85,8 @@ def test_the_report_says_how_each_output_was_compared(device):
     assert "bit for bit: outputs 0, 3" in str(report)
 
 
-def test_it_takes_jitted_functions_gradients_and_arrays_on_a_device():
+@usually_interpreted
+def test_it_takes_jitted_functions_gradients_and_arrays_on_a_device(device):
     def loss(x):
         return sa.var(x * x)
 
@@ -96,7 +99,8 @@ def test_it_refuses_a_result_in_place_of_a_function():
         sa.check(X)
 
 
-def test_a_branch_on_a_rounding_error_is_no_mismatch():
+@usually_interpreted
+def test_a_branch_on_a_rounding_error_is_no_mismatch(device):
     def decisions(x):
         noise = sa.exp(x) * sa.exp(-x) - 1
         return sa.argmax(noise, axis=1), sa.where(noise > 0, x, sa.inf), sa.floor(noise)
@@ -104,7 +108,8 @@ def test_a_branch_on_a_rounding_error_is_no_mismatch():
     assert sa.check(decisions, X).by_node == (0, 1, 2)
 
 
-def test_a_chaotic_loop_is_no_mismatch():
+@usually_interpreted
+def test_a_chaotic_loop_is_no_mismatch(device):
     def logistic(x):
         return sa.fori_loop(0, 40, lambda i, y: sa.sin(3.1 * y), x)
 

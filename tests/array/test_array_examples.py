@@ -40,7 +40,9 @@ def moments_of_a_path(call):
     return means, np.sqrt(samples**2 @ weights - means**2)
 
 
-@pytest.mark.parametrize("terms", [(), (80.0, 0.45, 0.01, 70.0, 0.25)], ids=["default", "other"])
+@pytest.mark.parametrize(
+    "terms", breadth.part([(), (80.0, 0.45, 0.01, 70.0, 0.25)], ()), ids=["default", "other"]
+)
 def test_the_price_and_greeks_are_within_sampling_error_of_the_closed_form(examples, terms):
     example = examples.black_scholes
     call = example.Call(*terms)
@@ -116,7 +118,9 @@ def small_calls(examples):
 
 
 @on(*EXECUTABLE, by_default=("cpu", "interp"))
-@pytest.mark.parametrize("name", ["greeks", "american_put", "logistic_regression"])
+@pytest.mark.parametrize(
+    "name", breadth.part(["greeks", "american_put", "logistic_regression"], "greeks")
+)
 def test_an_example_passes_the_check(examples, name, device):
     assert sa.check(*small_calls(examples)[name], device=device).device.startswith(device)
 

@@ -219,14 +219,15 @@ def test_first_derivatives(family, device):
     assert_derivatives(lines(CASES[family]), 1)
 
 
-@pytest.mark.parametrize("family", breadth.part(CASES, "scans", "loops"))
+@pytest.mark.parametrize("family", breadth.part(CASES, "scans"))
 @on("interp", "cpu", by_default=["interp"])
 def test_second_derivatives(family, device):
     assert_derivatives(lines(CASES[family]), 2)
 
 
-@pytest.mark.parametrize("family", breadth.part(CASES, "scans"))
-@on("interp", "cpu", by_default=["interp"])
+@pytest.mark.campaign
+@pytest.mark.parametrize("family", CASES)
+@on("interp", "cpu")
 def test_third_derivatives(family, device):
     assert_derivatives(lines(CASES[family]), 3)
 

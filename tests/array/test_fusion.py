@@ -224,7 +224,7 @@ def test_a_long_scan_does_not_drift():
     assert_allclose(sa.cumulative_sum(x), np.cumsum(x, dtype=np.float64), rtol=2.0**-22)
 
 
-@settings(max_examples=breadth.count(150, campaign=5000))
+@settings(max_examples=breadth.count(50, campaign=5000))
 @given(
     st.lists(st.tuples(st.integers(1, 6), st.integers(-24, 24)), min_size=1, max_size=3),
     st.integers(-30, 30),

@@ -44,10 +44,10 @@ def check_programs(device, count, **limits):
 
 
 def test_programs_on_the_cpu():
-    check_programs("cpu", breadth.count(8, campaign=600), steps=breadth.count(8, campaign=14))
+    check_programs("cpu", breadth.count(3, campaign=600), steps=breadth.count(6, campaign=14))
 
 
-@on(*OTHER_DEVICES, by_default=OTHER_DEVICES[:3])
+@on(*OTHER_DEVICES, by_default=OTHER_DEVICES[:2])
 def test_programs_on_other_devices(device):
     count, steps = breadth.count(3, campaign=60), breadth.count(4, campaign=10)
     check_programs(device, count, steps=steps, largest=breadth.count(300, campaign=5000))

@@ -32,6 +32,9 @@ EXTREMES = {
 }
 SEED, ACROSS = 0xFEDCBA9876543210, 2**32 - 5
 
+usually_single = pytest.mark.parametrize(
+    "dtype", breadth.part([sa.float32, sa.float64], sa.float32)
+)
 each_float = pytest.mark.parametrize("dtype", [sa.float32, sa.float64])
 
 
@@ -128,7 +131,7 @@ def test_words_may_be_listed_and_broadcast(device):
     assert got.tolist() == [philox((k, 0, 0, 9), (1, 2)) for k in range(2)]
 
 
-@each_float
+@usually_single
 @on(*EXECUTABLE, by_default=["cpu"])
 def test_a_value_depends_on_seed_index_and_stream_alone(dtype, device):
     """The indices carry into the second word, and wrap at 2**64."""
@@ -177,7 +180,7 @@ def test_the_extreme_words_give_finite_numbers_in_range(dtype, device):
         assert math.isfinite(first)
 
 
-@each_float
+@usually_single
 @on(*EXECUTABLE, by_default=["cpu"])
 def test_kernels_draw_the_same_bits(dtype, device):
     for where in (SEED, ACROSS, 7), *((1, *place) for place in EXTREMES.values()):

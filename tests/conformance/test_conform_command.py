@@ -1,6 +1,7 @@
 """`surak conform`, as a user runs it."""
 
 import dataclasses
+import functools
 import json
 import os
 import runpy
@@ -14,6 +15,7 @@ import breadth
 from surak import cli
 from surak_conformance.kernels import campaign, report
 from surak_conformance.kernels.runners import OnDevice
+from surak_conformance.kernels.worker import Lost, Worker
 
 
 @pytest.fixture
@@ -31,6 +33,7 @@ def conform(capsys, *arguments):
     return status, *capsys.readouterr()
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_a_run_that_holds_reports_its_coverage_and_leaves_nothing(here, monkeypatch, capsys):
     monkeypatch.setenv("SURAK_CACHE_DIR", str(here / "cache"))
     count = breadth.count(2, campaign=5)
@@ -44,6 +47,7 @@ def test_a_run_that_holds_reports_its_coverage_and_leaves_nothing(here, monkeypa
     assert not list(here.iterdir())
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_a_time_limit_ends_a_run_after_at_least_one_kernel(here, monkeypatch, capsys):
     monkeypatch.setenv("SURAK_DEVICE", "interp:subgroup=8")
     status, out, _ = conform(capsys, "--seconds", "0.001", "--seed", "1")
@@ -85,6 +89,7 @@ arithmetic.OPERATIONS["mod"] = arithmetic.OPERATIONS["floordiv"]
 """
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_a_fault_in_the_compiler_is_found_shrunk_and_written(here, tmp_path, monkeypatch, capsys):
     (tmp_path / "sitecustomize.py").write_text(PLANTED)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -114,7 +119,8 @@ class Unlucky(OnDevice):
         super().run(kernel, launch, arguments)
 
 
-@pytest.mark.parametrize(("how", "patience"), [("a crash", 120), ("a hang", 4)])
+@pytest.mark.usefixtures("quick_workers")
+@pytest.mark.parametrize(("how", "patience"), breadth.rows([("a crash", 120), ("a hang", 4)], 0))
 def test_a_run_outlives_a_device(tmp_path, how, patience):
     runner = Unlucky("interp", how, str(tmp_path / "marker"))
     plan = campaign.Plan((runner,), 32, 1, tmp_path, count=3, shrink_seconds=0, patience=patience)
@@ -124,6 +130,13 @@ def test_a_run_outlives_a_device(tmp_path, how, patience):
     assert os.path.isfile(failure["file"])
 
 
+def test_a_worker_that_does_not_answer_has_hung(tmp_path):
+    with pytest.raises(Lost) as lost:
+        Worker(tmp_path).call(functools.partial(time.sleep, 600), 0.05)
+    assert lost.value.found.kind == "a hang"
+
+
+@pytest.mark.usefixtures("quick_workers")
 def test_an_interrupt_ends_a_hung_worker_and_blames_nothing(tmp_path):
     def interrupt(_):
         if (tmp_path / "marker").exists():

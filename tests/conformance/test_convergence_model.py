@@ -45,7 +45,8 @@ def test_random_kernels(first, count):
     assert seen[ACCEPTED] == seen[DIVERGENT] == CONSTRUCTS
 
 
-@pytest.mark.parametrize("count", [200, pytest.param(3000, marks=pytest.mark.campaign)])
+@pytest.mark.campaign
+@pytest.mark.parametrize("count", [200, 3000])
 def test_kernels_that_hypothesis_makes(count):
     verdicts = Counter()
 
@@ -135,8 +136,8 @@ def barriers_in_python(text, thread, found):
 
 
 def test_the_models_threads_do_what_python_does():
-    counts = Counter()
-    for program in seeded(0, 300):
+    counts, kernels = Counter(), breadth.count(120, campaign=300)
+    for program in seeded(0, kernels):
         text = kernel_source(program.kernel)
         for found, threads in enumerate(blocks(program)):
             thread = semantics.Thread(threads[-1].block, threads[-1].index, lambda _, k=found: k)
@@ -146,7 +147,7 @@ def test_the_models_threads_do_what_python_does():
                 continue
             assert reached == barriers_in_python(text, thread, found), text
             counts[reached] += 1
-    assert counts.total() > 700 and len(counts) > 5
+    assert counts.total() > 700 * kernels / 300 and len(counts) > 5
 
 
 WEAKENINGS = {
@@ -187,10 +188,11 @@ WEAKENINGS = {
         "equal_traces",
     ),
 }
-ONE_FOR_EACH_RULE = {(row[0], row[3]): forgotten for forgotten, row in reversed(WEAKENINGS.items())}
 
 
-@pytest.mark.parametrize("forgotten", breadth.part(WEAKENINGS, *ONE_FOR_EACH_RULE.values()))
+@pytest.mark.parametrize(
+    "forgotten", breadth.part(WEAKENINGS, "an id", "a barrier", "jumping apart")
+)
 def test_a_weakened_rule_refutes_a_theorem(forgotten, monkeypatch):
     name, old, new, theorem = WEAKENINGS[forgotten]
     rule = inspect.unwrap(getattr(analysis, name))

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import z3
 
+import breadth
 from surak.ir.ops import ATOMICS, OPS
 from surak_conformance.edges import boundaries, edges
 from surak_models import operations
@@ -72,7 +73,7 @@ def sampled(t, arity, count):
     return [ones, *(tuple(rng.choices(pool, k=arity)) for pool in pools)]
 
 
-@each_sort
+@pytest.mark.parametrize(("t", "unbounded"), breadth.rows(SORTS, *range(0, len(SORTS), 2)))
 def test_terms_agree_with_values(t, unbounded):
     check_rows(t, lambda arity: sampled(t, arity, 24), unbounded)
 

@@ -9,6 +9,7 @@ import random
 import numpy as np
 import pytest
 
+import breadth
 import surak as sk
 from surak.drivers import registry
 from surak.ir import nodes as ir
@@ -133,7 +134,7 @@ def triples(t):
     return found
 
 
-@pytest.mark.parametrize("t", SCALARS, ids=str)
+@pytest.mark.parametrize("t", breadth.part(SCALARS, I32, U64, F16, F32, BOOL), ids=str)
 def test_every_row_on_edge_and_seeded_values(t):
     def expected(expr, columns):
         return one_by_one(expr, columns, len(boundaries(t.name)) if len(columns) == 1 else None)
@@ -145,7 +146,7 @@ def test_every_row_on_edge_and_seeded_values(t):
 ATOMIC_TYPES = [t for t in SCALARS if any(t in row.types for row in ATOMICS.values())]
 
 
-@pytest.mark.parametrize("t", ATOMIC_TYPES, ids=str)
+@pytest.mark.parametrize("t", breadth.part(ATOMIC_TYPES, I32, F32), ids=str)
 def test_every_atomic_on_edge_values(load, t):
     rows = [row for row in ATOMICS.values() if t in row.types]
     lines = [f"def each(cells: Array2[{t}], a: Array[{t}], b: Array[{t}], olds: Array2[{t}]):"]
@@ -199,7 +200,9 @@ def test_every_row_on_every_8_bit_operand(t):
     check(Table(t), (a, b, a, (a ^ b) % 3 == 0), expected)
 
 
-@pytest.mark.parametrize(("t", "overflow"), [(I8, "wrap"), (U8, "wrap"), (I8, "trap")], ids=str)
+@pytest.mark.parametrize(
+    ("t", "overflow"), breadth.rows([(I8, "wrap"), (U8, "wrap"), (I8, "trap")], 1, 2), ids=str
+)
 def test_powers_of_every_8_bit_operand(device, load, t, overflow):
     kernel = load(f"""
         @sk.kernel(verify="off", overflow="{overflow}")

@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 import z3
 
+import breadth
 from surak.ir.types import I8, U8
 from surak.prover.logic import integers, lemmas, smt, terms
 from surak.prover.logic.evident import Evident
@@ -40,7 +41,7 @@ def seeds(batch, count):
     return range(batch * count, (batch + 1) * count)
 
 
-BATCHES = pytest.mark.parametrize("batch", range(3))
+BATCHES = pytest.mark.parametrize("batch", breadth.part(range(3), 0))
 
 
 @BATCHES

@@ -62,6 +62,7 @@ def test_generated_programs():
     compare_seeded(1, 150)
 
 
+@pytest.mark.campaign
 @settings(max_examples=50)
 @given(programs())
 def test_programs_from_hypothesis(case):

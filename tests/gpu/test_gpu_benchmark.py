@@ -34,8 +34,9 @@ def bench(monkeypatch):
 
 
 def test_each_workload_has_a_twin_or_repeats_one_that_does():
-    """The library's rows are left out, as each is a whole routine and not one kernel."""
-    names = [workload.name for workload in WORKLOADS if not workload.name.startswith("lib-")]
+    """Left out are whole routines, which are not one kernel, and a layout, which is the host's."""
+    others = "lib-", "array-", "soa-"
+    names = [workload.name for workload in WORKLOADS if not workload.name.startswith(others)]
     assert sorted([*TWINS, *REPEATS]) == sorted(names)
     assert set(REPEATS.values()) <= set(TWINS)
 

@@ -71,7 +71,7 @@ def test_hiprtc_keeps_a_loop_that_may_never_end():
 
 
 @pytest.mark.needs("ptxas", "nvdisasm", "nvrtc")
-@pytest.mark.parametrize("target", ["ptx", "cuda"])
+@pytest.mark.parametrize("target", breadth.part(["ptx", "cuda"], "ptx"))
 def test_ptxas_keeps_a_loop_that_may_never_end(target):
     text = wait.emit(target)
     cubin = toolchain.assemble(text, 75).cubin if target == "ptx" else nvrtc.to_cubin(text, 75)
@@ -148,7 +148,8 @@ def nested_branches(helpers, branches):
     return "\n".join([*lines, f" f{helpers}(a)", ""])
 
 
-@pytest.mark.parametrize("target", breadth.part(["hip", "opencl", "metal"], "opencl"))
+@pytest.mark.campaign
+@pytest.mark.parametrize("target", ["hip", "opencl", "metal"])
 def test_braces_nest_no_deeper_than_clang_takes(load, target):
     text = load(nested_branches(helpers=17, branches=9)).deep.emit(target)
     assert max(itertools.accumulate((c == "{") - (c == "}") for c in text)) <= 256
@@ -161,12 +162,13 @@ IN_A_ROW = {
 }
 
 
-@pytest.mark.parametrize("kind", breadth.part(IN_A_ROW, "guards"))
+@pytest.mark.campaign
+@pytest.mark.parametrize("kind", IN_A_ROW)
 @pytest.mark.parametrize(
     "device",
     [
         pytest.param("vulkan", marks=pytest.mark.needs("vulkan")),
-        pytest.param("webgpu", marks=[pytest.mark.needs("webgpu"), pytest.mark.campaign]),
+        pytest.param("webgpu", marks=pytest.mark.needs("webgpu")),
     ],
 )
 def test_more_exits_in_a_row_than_lavapipe_can_nest(load, device, kind):

@@ -27,7 +27,7 @@ def gpu(request):
     return emulators.named(request.param)
 
 
-@pytest.mark.parametrize("seed", breadth.part(range(200), 3, 8, 12, 21, 30, 41))
+@pytest.mark.parametrize("seed", breadth.part(range(200), 3, 8, 12))
 @NVRTC
 def test_a_generated_kernel_agrees_with_the_model_under_every_lowering(tmp_path, seed):
     case = kernel_for(seed)

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 from fake_kernels import fresh, scaled
 
+import breadth
 import surak as sk
 from surak.drivers import families, registry
 from surak.drivers.gpu import own_llvm
@@ -199,7 +200,7 @@ def test_compiling_for_amd_and_looking_for_its_gpus_leave_opencl_working():
 
 
 @pytest.mark.needs("opencl")
-@pytest.mark.parametrize("order", [(HIP, OPENCL), (OPENCL, HIP)])
+@pytest.mark.parametrize("order", breadth.part([(HIP, OPENCL), (OPENCL, HIP)], (HIP, OPENCL)))
 def test_drivers_whose_clangs_clash_do_not_end_the_process(order):
     assert len(with_the_real_runtime(AS_IF_ON_A_GPU, *order).splitlines()) == 2
 

@@ -46,7 +46,7 @@ def assert_rows_right(batch, launches, monkeypatch, backend=None):
 
 
 @needs_opencl
-@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, "operations", "atomics", "accesses"))
+@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, "operations"))
 def test_every_row_agrees_with_the_model_on_drawn_values(group, monkeypatch):
     batch, rng = batches.batch(group), random.Random(group)
     assert_rows_right(batch, [sweeps.drawn(batch, rng) for _ in range(2)], monkeypatch)
@@ -62,7 +62,7 @@ def test_every_row_agrees_with_the_model_on_all_pairs_of_edges(group, monkeypatc
 
 
 @needs_opencl
-@pytest.mark.parametrize("seed", breadth.part(range(100), 0, 1))
+@pytest.mark.parametrize("seed", breadth.part(range(100), 0))
 def test_a_generated_kernel_agrees_with_the_model(opencl, tmp_path, seed):
     case = kernel_for(seed)
     module = compare.load(kernel_source(case), tmp_path)
@@ -71,7 +71,7 @@ def test_a_generated_kernel_agrees_with_the_model(opencl, tmp_path, seed):
 
 
 @needs_opencl
-@pytest.mark.parametrize("seed", breadth.part(range(200), 4, 36))
+@pytest.mark.parametrize("seed", breadth.part(range(200), 36))
 def test_a_fault_among_barriers_is_reported(load, opencl, seed):
     """Unless they run in rounds, PoCL loses the faults of 4, 18 and 36."""
     program, draw = test_poison.Program(seed), random.Random(seed)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from planted import FLAWS, Planted, capped, with_flaws
 
+import breadth
 from surak.drivers import probes, registry
 from surak.drivers.gpu.program import Gpu
 from surak.drivers.probes import floats, halves, loops
@@ -38,7 +39,7 @@ def test_nothing_is_found_on_the_cpu_and_every_flaw_has_a_plant():
     assert {x.subject for x in readings if x.type != "f64" or x.flaw == "narrowing"} == set(FLAWS)
 
 
-@pytest.mark.parametrize("flaw", FLAWS)
+@pytest.mark.parametrize("flaw", breadth.part(FLAWS, *list(FLAWS)[::4]))
 def test_a_device_with_one_flaw(flaw):
     (reading,) = found(Planted(with_flaws(flaw)), flaw[:3])
     assert reading.subject == flaw and 0 < reading.wrong <= reading.tried
@@ -53,6 +54,7 @@ class Altered(emulation.Emulator):
         return dataclasses.replace(code, text=code.text.replace("cvt.rn.f32.u32", "cvt.rn.f32.s32"))
 
 
+@pytest.mark.campaign
 def test_ptx_with_one_instruction_altered():
     (reading,) = found(Gpu(Altered("ptx")), "f32")
     assert reading.flaw == "int to float" and reading.example.startswith("u32(n) gave -")

@@ -102,7 +102,7 @@ SHOWN_BY = {
 }
 
 
-@pytest.mark.parametrize("flaw", breadth.part(FLAWS, *FLAWS[::4]))
+@pytest.mark.parametrize("flaw", breadth.part(FLAWS, *FLAWS[::12]))
 def test_a_flaw_is_forgiven_only_once_it_is_measured(machine, tmp_path, flaw):
     machine(gpu=Planted(with_flaws(flaw)))
     value, a, b = SHOWN_BY[flaw]

@@ -62,9 +62,7 @@ def assert_right(target, group):
         assert list(mistakes(batch, run, drawn(batch, rng))) == []
 
 
-@pytest.mark.parametrize(
-    "group", breadth.part(batches.GROUPS, "operations", "atomics", "subgroups")
-)
+@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, "operations", "atomics"))
 def test_every_row_in_metal_agrees_with_the_model(group):
     assert_right("metal", group)
 
@@ -132,6 +130,7 @@ def test_a_generated_kernel_agrees_with_the_model(seed, target, tmp_path, monkey
     assert not compare.disagreement(module, case, compare.expectation(run), Emulated(target))
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_conform_says_that_it_ran_a_shim_and_counts_what_was_refused(capsys, tmp_path):
     command = f"conform --target metal --count 1 --seed 0 --json --output {tmp_path}"
     assert cli.main(command.split()) == 0

@@ -53,7 +53,7 @@ def test_ptxas_assembles_every_row(group, sm):
 
 
 @pytest.mark.needs("nvrtc")
-@groups("operations", "atomics", "subgroups", "accesses", "offsets")
+@groups("operations", "accesses", "offsets")
 def test_nvrtc_compiles_every_row_with_no_warning_that_matters(group):
     def compile_quietly(code):
         _, log = batches.through_nvrtc(code.text)
@@ -72,7 +72,7 @@ def test_nvrtc_assembles_every_row(group, sm):
 
 @pytest.mark.needs("hiprtc")
 @pytest.mark.parametrize("chip", breadth.part(("gfx90a", "gfx942", "gfx1100"), "gfx90a"))
-@groups("operations", "atomics", "subgroups")
+@groups("operations")
 def test_hiprtc_compiles_every_row_with_no_warning(group, chip, monkeypatch):
     monkeypatch.setattr(hiprtc, "OPTIONS", (*hiprtc.OPTIONS, "-Werror"))
     sweep(group, "hip", lambda code: hiprtc.to_code_object(code.text, chip))

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 import validation_kernels as kernels
 
+import breadth
 from surak.ir import nodes as ir
 from surak.ir.build import const
 from surak.ir.types import I32
@@ -125,7 +126,7 @@ def emitted_with(monkeypatch, name, original, old, new):
     return code
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", breadth.part(FAULTS, *list(FAULTS)[::3]))
 def test_a_fault_in_the_emitter_is_caught(monkeypatch, fault):
     *change, words = FAULTS[fault]
     report = validate(emitted_with(monkeypatch, *change))

@@ -29,7 +29,7 @@ from surak_proofs.ptx.kernels import Batch
 pytestmark = pytest.mark.needs("vulkan")
 
 ROWS_IN_A_KERNEL = {"library": 4}  # Mesa takes far longer over one large kernel
-USUAL_PART = {"operations": 3, "atomics": 11, "subgroups": 11, "accesses": 5}  # one row in so many
+USUAL_PART = {"operations": 7, "atomics": 11, "subgroups": 11, "accesses": 5}  # one row in so many
 
 
 @pytest.fixture

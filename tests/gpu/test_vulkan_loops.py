@@ -43,7 +43,7 @@ def is_refused(kernel, n, device):
 
 @pytest.mark.parametrize(
     "kernel",
-    breadth.part(looping.KERNELS, *looping.KERNELS[1::2]),
+    breadth.part(looping.KERNELS, looping.nested, looping.with_barriers),
     ids=lambda kernel: kernel.__name__,
 )
 def test_a_launch_is_right_under_the_cap_and_refused_over_it(capped, kernel):

@@ -54,7 +54,7 @@ def test_rows_that_wgpu_or_its_driver_would_get_wrong_give_the_models_values():
     assert wgsl_rows.mistakes(webgpu(), Batch(chosen, 64), 2) == []
 
 
-@pytest.mark.parametrize("seed", breadth.part(range(60), 0, 1))
+@pytest.mark.parametrize("seed", breadth.part(range(60), 1))
 def test_a_generated_kernel_agrees_with_the_model(seed, tmp_path):
     case = kernel_for(seed)
     if not (run := execute(case, 1)).is_specified:

@@ -38,9 +38,7 @@ THREADS = 8
 
 
 @in_chromium
-@pytest.mark.parametrize(
-    "group", breadth.part(batches.GROUPS, "operations", "atomics", "subgroups", "accesses")
-)
+@pytest.mark.parametrize("group", breadth.part(batches.GROUPS, "atomics", "subgroups", "accesses"))
 def test_every_row_that_is_not_refused_compiles(group):
     rows = wgsl_rows.offered(group, WGSL.lacks)
     assert rows
@@ -132,7 +130,7 @@ def outcome(kernel, device, first):
 
 
 @in_chromium
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", breadth.part(SHAPES, *list(SHAPES)[::2]))
 def test_each_shape_of_barrier_gives_the_interpreters_values(load, shape):
     kernel = shaped(load, shape)
     for first in (1, 3, 5):

@@ -2,6 +2,7 @@
 
 import ast
 
+import pytest
 import tiny_checkout as tiny
 from tiny_checkout import claim, link
 
@@ -128,6 +129,7 @@ def test_deep_tests_kill_only_what_they_pass_without(tmp_path):
     assert "The links killed 6, and the deep tests 4 more. Of their 4 cases, 1" in text.render(data)
 
 
+@pytest.mark.campaign
 def test_a_deep_test_must_exist_and_the_ordinary_gate_never_imports_it(tmp_path):
     claims = [
         claim("lost", "sampled", link(), deep_tests=["tests/test_lost.py"]),

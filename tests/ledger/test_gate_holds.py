@@ -3,6 +3,7 @@
 import shutil
 from html.parser import HTMLParser
 
+import pytest
 import tiny_checkout as tiny
 from tiny_checkout import claim, fault, link, record, theorem_link
 
@@ -126,6 +127,7 @@ def test_a_fault_in_a_function_s_body_needs_no_second_import(tmp_path):
     assert log.read_text() == "x"
 
 
+@pytest.mark.campaign
 def test_a_model_may_lie_beside_its_test(tmp_path):
     files = {
         "tests/part/beside.py": "def round_up(n, step):\n    return n + -n % step\n",
@@ -175,6 +177,7 @@ def idle(n):
 """
 
 
+@pytest.mark.campaign
 def test_kernel_code_runs_when_the_real_front_end_reads_it(tmp_path):
     def claim_on(name):
         spoilt = fault("twice", "n + same", "n * same", "surak.twice")

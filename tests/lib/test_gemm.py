@@ -73,7 +73,7 @@ def test_a_long_inner_axis_stays_under_a_cap_on_loops(device):
 @pytest.mark.parametrize(
     "dtype", breadth.part([np.int32, np.uint32, np.int64, np.uint64], np.int32)
 )
-@on(*EXECUTABLE, by_default=["vulkan"])
+@sweep
 def test_integers_wrap(device, dtype):
     for rows in (2, 16):
         a, b, out = (whole(shape, dtype, 62) for shape in ((rows, 5), (5, 17), (rows, 17)))

@@ -57,7 +57,7 @@ def on_vectors(a: Array, b: Array, out: Array2, numbers: Array2):
 
 
 @usually_interpreted
-@pytest.mark.parametrize(("record", "real", "size"), breadth.rows(VECTORS, 0, 4))
+@pytest.mark.parametrize(("record", "real", "size"), breadth.rows(VECTORS, 0))
 def test_vectors(device, record, real, size):
     given = np.random.default_rng(size).normal(size=(2, N, size)).astype(real)
     out, numbers = records(np.zeros((8, N, size), real), record), np.zeros((4, N), real)
@@ -118,7 +118,7 @@ def matrix_arguments(record, row, real, size):
 
 
 @usually_interpreted
-@pytest.mark.parametrize(("record", "row", "real", "size"), breadth.rows(MATRICES, 0, 3))
+@pytest.mark.parametrize(("record", "row", "real", "size"), breadth.rows(MATRICES, 0))
 def test_matrices(device, record, row, real, size):
     (a, b, v), args = matrix_arguments(record, row, real, size)
     on_matrices.over(N)(*args)

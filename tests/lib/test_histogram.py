@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import breadth
 from devices import EXECUTABLE, on
 from surak import lib
 
@@ -47,16 +48,19 @@ def test_keys_that_would_wrap_into_a_bin_are_left_out(device, dtype):
 @mostly_cpu
 @pytest.mark.parametrize(
     ("dtype", "bins", "span"),
-    [
-        (np.float32, 10, (0.1, 0.7)),
-        (np.float32, 2100, (-3, 3)),
-        (np.float32, 97, (1e6, 1e6 + 13)),
-        (np.float32, 7, (-1e38, 1e38)),
-        (np.float32, 3, (2, 2)),
-        (np.float32, 33, (np.float64(0.1), np.float64(0.7))),
-        (np.float64, 49, (-0.3, 1.9)),
-        (np.float16, 13, (0.1, 3.3)),
-    ],
+    breadth.rows(
+        [
+            (np.float32, 10, (0.1, 0.7)),
+            (np.float32, 2100, (-3, 3)),
+            (np.float32, 97, (1e6, 1e6 + 13)),
+            (np.float32, 7, (-1e38, 1e38)),
+            (np.float32, 3, (2, 2)),
+            (np.float32, 33, (np.float64(0.1), np.float64(0.7))),
+            (np.float64, 49, (-0.3, 1.9)),
+            (np.float16, 13, (0.1, 3.3)),
+        ],
+        *range(6),
+    ),
 )
 def test_floats_fall_between_numpy_s_edges(device, dtype, bins, span):
     edges = np.histogram_bin_edges(np.empty(0, dtype), bins, span)

@@ -68,7 +68,7 @@ def test_sums_of_any_length(device):
 
 @mostly_cpu
 def test_an_operator_that_does_not_commute(device):
-    for n in lengths(device):
+    for n in lengths(device)[: breadth.count(7, campaign=None)]:
         maps, identity = affine_maps(n), Affine(1, 0)
         expected = composed(maps)
         assert lib.reduce(maps, then, identity) == Affine(*expected[-1])
@@ -112,6 +112,7 @@ def latest(a: Gap | Reading, b: Gap | Reading) -> Gap | Reading:
     return a if isinstance(b, Gap) else b
 
 
+@pytest.mark.campaign
 @rarely
 def test_variants_fill_gaps(device):
     items = [Reading(k) if k % 200 == 7 else Gap() for k in range(600)]

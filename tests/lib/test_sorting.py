@@ -125,6 +125,7 @@ def cards(n):
     return made
 
 
+@pytest.mark.campaign
 @only_interp
 def test_records_are_sorted_by_a_helper_or_carried(device):
     deck = cards(300)

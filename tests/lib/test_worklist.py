@@ -77,7 +77,7 @@ def leaves_of(items, **limits):
     return rounds, leaves[0]
 
 
-@mostly_cpu
+@only_interp
 def test_limits_may_be_met_but_not_passed(device):
     assert leaves_of([], capacity=1) == (0, 0)
     assert leaves_of([64], capacity=64, max_rounds=7) == (7, 64)
