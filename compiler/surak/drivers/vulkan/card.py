@@ -10,7 +10,7 @@ from surak.drivers.base import Cached, Device, DeviceInfo
 from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.gpu.backend import Bytes, Limits
 from surak.drivers.gpu.compiling import blaming
-from surak.drivers.gpu.mending import Mending
+from surak.drivers.gpu.mending import Mending, avoiding
 from surak.drivers.vulkan import api, physical, spirv
 from surak.drivers.vulkan.logical import Logical
 from surak.drivers.vulkan.memory import Buffer
@@ -95,8 +95,7 @@ class Vulkan:
 
     def mended(self, flaws: Set[str]) -> "Vulkan":
         floats = (F32, F64)
-        unfused = frozenset(type_ for type_ in floats if f"{type_} fma" in flaws)
-        dialect = replace(self.dialect, traits=replace(self.dialect.traits, unfused=unfused))
+        dialect = replace(self.dialect, traits=avoiding(flaws, self.dialect.traits))
         simplifies = any(f"{t} {flaw}" in flaws for t in floats for flaw in _FROM_SIMPLIFYING)
         return replace(self, dialect=glsl.veiled(dialect) if simplifies else dialect)
 

@@ -14,13 +14,12 @@ from surak.drivers.base import Cached, Device, DeviceInfo
 from surak.drivers.gpu import own_llvm, troubles
 from surak.drivers.gpu.backend import Buffer, Bytes, Limits
 from surak.drivers.gpu.compiling import Rejected, blaming
-from surak.drivers.gpu.mending import Mending
+from surak.drivers.gpu.mending import Mending, avoiding
 from surak.drivers.webgpu.binding import started
 from surak.errors import Refusal
 from surak.features import Answer, Feature, available, unavailable
 from surak.ir.layout import round_up
 from surak.ir.nodes import Dims, Kernel
-from surak.ir.types import FLOATS
 from surak.ir.variant import Variant
 from surak.position import calling_line
 from surak.targets import cfamily
@@ -99,12 +98,9 @@ class Adapter:
         return cfamily.emit(kernel, variant, self._dialect)
 
     def mended(self, flaws: Set[str]) -> "Adapter":
-        unfused = frozenset(type_ for type_ in FLOATS if f"{type_} fma" in flaws)
         twin = copy.copy(self)
         twin._device = self._device  # so that each can use the other's buffers
-        twin._dialect = replace(
-            self._dialect, traits=replace(self._dialect.traits, unfused=unfused)
-        )
+        twin._dialect = replace(self._dialect, traits=avoiding(flaws, self._dialect.traits))
         return twin
 
     @contextlib.contextmanager

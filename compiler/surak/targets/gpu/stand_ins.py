@@ -40,10 +40,27 @@ def _sign_by_bits(expr: ir.Op, name: Name) -> ir.Expr:
     return words.bitcast(op("or", op("and", magnitude, rest), op("and", sign, rest + 1)), expr.type)
 
 
+def _truncated(expr: ir.Op, name: Name) -> ir.Expr:
+    value = name(expr.args[0])
+    return op("select", op("lt", value, 0.0), op("ceil", value), op("floor", value))
+
+
+def _nearest(expr: ir.Op, name: Name) -> ir.Expr:
+    """`middle` is exact unless the value is whole already, and then both choices are it."""
+    value = name(expr.args[0])
+    below = name(op("floor", value))
+    middle, half = name(op("add", below, 0.5)), name(op("mul", below, 0.5))
+    is_odd = op("ne", op("floor", half), half)
+    goes_up = op("or", op("lt", middle, value), op("and", op("eq", middle, value), is_odd))
+    return op("select", goes_up, op("ceil", value), below)
+
+
 STAND_INS: dict[str, Rule] = {
     "mulhi": _high_product,
     "clz": _count_by_words,
     "popcount": _count_by_words,
     "copysign": _sign_by_bits,
+    "trunc": _truncated,
+    "round": _nearest,
 }
 """`clz` and `popcount` have them for 64 bits only."""
