@@ -25,7 +25,7 @@ from surak_models.kernels.execute import execute
 from surak_models.kernels.findings import Malformed
 from surak_models.kernels.tree import Assign, Build, Element
 
-SEEDS = range(breadth.count(60, campaign=240))
+SEEDS = range(breadth.count(140, campaign=240))
 INTERP = OnDevice("interp")
 
 
@@ -43,7 +43,7 @@ def check(case, run, device, folder):
     assert found is None, f"{found}\n{source}\n{case.launch}"
 
 
-@pytest.mark.parametrize("seed", breadth.part(SEEDS[:48], *SEEDS[:5], interp=SEEDS[:16]))
+@pytest.mark.parametrize("seed", breadth.part(SEEDS[:48], *SEEDS[:16]))
 def test_a_generated_kernel_agrees_with_the_model(device, tmp_path, seed):
     case, run = judged(seed)
     if (size := registry.device(device).info().subgroup_size) != 32:
@@ -54,7 +54,7 @@ def test_a_generated_kernel_agrees_with_the_model(device, tmp_path, seed):
 @pytest.mark.parametrize("size", [1, 4, 64])
 def test_the_model_follows_the_size_of_a_subgroup(tmp_path, size):
     using = (case for case, _ in map(judged, SEEDS) if "subgroup_" in kernel_source(case))
-    cases = list(itertools.islice(using, breadth.count(4, campaign=12)))
+    cases = list(itertools.islice(using, 12))[-breadth.count(4, campaign=12) :]
     assert any(execute(case, size).stores != execute(case).stores for case in cases)
     for case in cases:
         check(case, execute(case, size), f"interp:subgroup={size}", tmp_path)
@@ -80,7 +80,6 @@ def test_a_seed_always_gives_the_same_kernel():
     assert repr(kernel_for(7)) == repr(judged(7)[0]) != repr(judged(8)[0])
 
 
-@pytest.mark.campaign
 def test_hypothesis_shrinks_a_kernel():
     least = hypothesis.find(kernels(1), lambda case: case.trap)
     assert least.launch == tree.Launch((1,)) and least.index_type == "i32"

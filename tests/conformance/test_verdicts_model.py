@@ -81,7 +81,7 @@ def test_proofs_that_later_launches_are_given(tmp_path):
 
 
 def test_proofs_for_all_launches_and_on_cpu(tmp_path):
-    numbers = itertools.islice(seeds(arrays.owners, None), breadth.count(2, campaign=6))
+    numbers = itertools.islice(seeds(arrays.owners, None), breadth.count(5, campaign=6))
     counts = agree(numbers, tmp_path, ALL, DEVICE)
     assert counts[ALL, "bounds", "proved", truth.HELD] and counts[DEVICE, "ran"]
 
