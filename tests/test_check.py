@@ -28,6 +28,15 @@ def total(x: Array[f32], out: Array[f32]):
     sk.atomic_add(out, 0, x[sk.global_idx.x])
 
 
+def test_a_block_of_none_stands_for_over(plant):
+    kernel, x = sk.kernel(copy), np.arange(5.0)
+    assert sk.check(kernel, 5, None, x, np.zeros(5), device="cpu").identical == ("out",)
+    assert sk.check(kernel, 0, None, x, np.zeros(5), device="cpu").identical == ("out",)
+    plant(1, 3, -1.0)
+    with pytest.raises(sk.Mismatch, match=r"out\[3\] is -1.0"):
+        sk.check(kernel, 5, None, x, np.zeros(5), device="cpu")
+
+
 @pytest.fixture
 def plant(monkeypatch):
     """Makes the cpu device leave a wrong value in one argument."""

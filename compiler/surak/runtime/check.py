@@ -1,9 +1,9 @@
 """`sk.check`: one launch on a device, held against the interpreter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ from surak.runtime import alternatives, capabilities, placement, running
 from surak.runtime.columns import Columns
 from surak.runtime.compiled import Compiled
 from surak.runtime.kernel import Kernel, Size
+
+Arguments: TypeAlias = dict[ir.Var | ir.Array, Any]
 
 _ROUNDING = "Rounding may differ here: try without fastmath and float atomics."
 _RELAXED = (
@@ -57,11 +59,16 @@ class CheckReport:
 
 
 def check(
-    kernel: Kernel, grid: Size, block: Size, *args: Any, device: str | DeviceInfo | None = None
+    kernel: Kernel,
+    grid: Size,
+    block: Size | None,
+    *args: Any,
+    device: str | DeviceInfo | None = None,
 ) -> CheckReport:
     """Run copies of the arguments on the interpreter and on a device, and compare the outputs.
 
     Raises `Mismatch` at the first element that differs, and `KernelFault` for a fault or a race.
+    A block of None stands for `kernel.over(grid)`.
     """
     try:
         if not isinstance(kernel, Kernel):
@@ -73,71 +80,92 @@ def check(
 
 
 def _check(
-    kernel: Kernel, grid: Size, block: Size, args: tuple[Any, ...], requested: object
+    kernel: Kernel, grid: Size, block: Size | None, args: tuple[Any, ...], requested: object
 ) -> CheckReport:
-    geometry = kernel[grid, block]._geometry
+    geometry = (kernel.over(grid) if block is None else kernel[grid, block])._geometry
     compiled, spread = kernel._specialised(args)
     values, variant = compiled.bind(geometry, spread)
     device = None
     try:
         device = placement.device_for(spread, requested)
-        return _compare(compiled, variant, geometry, values, device, kernel._options.fastmath)
+        trial = Trial(compiled, variant, geometry, values, device)
+        return trial.judge(trial.on_device(), kernel._options.fastmath)
     except Refusal as refusal:
         alternatives.add(refusal, compiled.needs, variant, (geometry, values), device)
         raise
 
 
-def _compare(
-    compiled: Compiled,
-    variant: Variant,
-    geometry: Geometry,
-    values: list[Any],
-    device: str,
-    fastmath: bool,
-) -> CheckReport:
-    values, variant = running.contents(values), replace(variant, on_device=())
-    region = compiled.clear(device, variant, geometry, values)
-    program, code = compiled.program(device, variant, region), compiled.kernel
-    aliases = variant.aliases(code)
-    expected, found = (written_copied(code, aliases, values, _copy_with_layout) for _ in range(2))
-    with limits.room_to_recurse():
-        subgroup_size = registry.device(device).info().subgroup_size
-        summed = interp.run(code, geometry, list(expected.values()), subgroup_size)
-        depends = schedule.dependence(code, aliases)
-    _run(program, geometry, found, [array_params(code)[k] for k in variant.split])
-    relaxed = capabilities.why_relaxed(device, compiled.needs)
-    groups: tuple[list[str], list[str], list[str]] = [], [], []
-    for array in [array for array in array_params(code) if array in compiled.writes]:
-        has_floats = any(scalar.type.is_float for scalar in layout.scalars(array.type))
-        if array in depends.ordered or (array in depends.rounded and not has_floats):
-            groups[2].append(array.name)
-            continue
-        tolerant = has_floats and (fastmath or bool(relaxed) or array in depends.rounded)
-        loosely = partial(_differs_much, summed * (array in depends.rounded), bool(relaxed))
-        compare, remedy = (loosely, _ROUNDING) if tolerant else (_differs, _AT_FAULT)
-        for path, wanted, got in _scalars(array.type, expected[array], found[array]):
+class Trial:
+    """A launch that has been cleared for a device, and run on the interpreter, on copies."""
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        variant: Variant,
+        geometry: Geometry,
+        values: list[Any],
+        device: str,
+    ) -> None:
+        self._compiled, self._geometry, self._device = compiled, geometry, device
+        self._values, variant = running.contents(values), replace(variant, on_device=())
+        code = compiled.kernel
+        self._aliases = variant.aliases(code)
+        self._split = [array_params(code)[k] for k in variant.split]
+        self.expected, self._summed = self._copies(), 0.0
+        if not geometry.threads:
+            return
+        region = compiled.clear(device, variant, geometry, self._values)
+        self._program = compiled.program(device, variant, region)
+        with limits.room_to_recurse():
+            subgroup_size = registry.device(device).info().subgroup_size
+            self._summed = interp.run(code, geometry, list(self.expected.values()), subgroup_size)
+
+    def _copies(self) -> Arguments:
+        return written_copied(self._compiled.kernel, self._aliases, self._values, _copy_with_layout)
+
+    def on_device(self) -> Arguments:
+        """Records that were given in columns are run in columns, and packed again."""
+        args, split = self._copies(), self._split
+        in_columns = {id(args[array]): Columns.of(array.type, args[array]) for array in split}
+        values = [in_columns[id(arg)] if p in split else arg for p, arg in args.items()]
+        if self._geometry.threads:
+            self._program.run(self._geometry, values)
+        return dict(zip(args, running.contents(values), strict=True))
+
+    def judge(self, found: Arguments, fastmath: bool) -> CheckReport:
+        compiled, code = self._compiled, self._compiled.kernel
+        with limits.room_to_recurse():
+            depends = schedule.dependence(code, self._aliases)
+        relaxed = capabilities.why_relaxed(self._device, compiled.needs)
+        groups: tuple[list[str], list[str], list[str]] = [], [], []
+        for array in [array for array in array_params(code) if array in compiled.writes]:
+            has_floats = any(scalar.type.is_float for scalar in layout.scalars(array.type))
+            if array in depends.ordered or (array in depends.rounded and not has_floats):
+                groups[2].append(array.name)
+                continue
+            tolerant = has_floats and (fastmath or bool(relaxed) or array in depends.rounded)
+            summed = self._summed * (array in depends.rounded)
+            compare = partial(_differs_much, summed, bool(relaxed)) if tolerant else _differs
+            remedy = _ROUNDING if tolerant else _AT_FAULT
+            remedy = _RELAXED.format(device=self._device, why=relaxed) if relaxed else remedy
+            self._demand_alike(array, found[array], compare, remedy)
+            groups[tolerant].append(array.name)
+        identical, tolerated, unordered = map(tuple, groups)
+        trusted = tuple(function.name for function in accesses.native_code(code))
+        return CheckReport(code.name, self._device, identical, tolerated, unordered, trusted)
+
+    def _demand_alike(
+        self, array: ir.Array, found: NDArray[Any], compare: Callable[..., Any], remedy: str
+    ) -> None:
+        for path, wanted, got in _scalars(array.type, self.expected[array], found):
             if (differs := compare(wanted, got)).any():
                 at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
                 raise Mismatch(
-                    f"{array.name}{list(at)}{path} is {got[at]!s} on {device}, but {wanted[at]!s} "
-                    f"on the interpreter ({differs.sum()} of {differs.size} differ)",
-                    [(compiled.writes[array], "written here")],
-                    _RELAXED.format(device=device, why=relaxed) if relaxed else remedy,
+                    f"{array.name}{list(at)}{path} is {got[at]!s} on {self._device}, but "
+                    f"{wanted[at]!s} on the interpreter ({differs.sum()} of {differs.size} differ)",
+                    [(self._compiled.writes[array], "written here")],
+                    remedy,
                 )
-        groups[tolerant].append(array.name)
-    identical, within_tolerance, schedule_dependent = map(tuple, groups)
-    trusted = tuple(function.name for function in accesses.native_code(code))
-    return CheckReport(code.name, device, identical, within_tolerance, schedule_dependent, trusted)
-
-
-def _run(
-    program: running.Loaded, geometry: Geometry, args: dict[Any, Any], split: list[ir.Array]
-) -> None:
-    """Records that were given in columns are run in columns, and packed again."""
-    in_columns = {id(args[array]): Columns.of(array.type, args[array]) for array in split}
-    values = [in_columns[id(arg)] if p in split else arg for p, arg in args.items()]
-    program.run(geometry, values)
-    args.update(zip(args, running.contents(values), strict=True))
 
 
 def _scalars(

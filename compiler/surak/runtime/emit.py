@@ -29,19 +29,25 @@ _INEXACT = {
 
 
 def emit(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
+    try:
+        return code_for(compiled, target, block, rank)
+    except Refusal as refusal:
+        with compiling():
+            plain = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
+            alternatives.add(refusal, compiled.needs, plain)
+        raise
+
+
+def code_for(compiled: Compiled, target: str, block: Dims, rank: int) -> str:
+    """Its refusal names no other device, so no driver is started."""
     if target not in TARGETS:
         remedy = f"Use one of {', '.join(TARGETS)}."
         raise LaunchError(f"there is no target {target!r}", calling_line(), remedy)
     with compiling():
         if target == "ir":
             return kernel_text(compiled.kernel)
-        try:
-            check(compiled.needs, target, partial(target_answer, target))
-            return text_for(compiled.kernel, for_all_launches(compiled, block, rank), target)
-        except Refusal as refusal:
-            plain = Variant.plain(compiled.kernel, block if compiled.uses_blocks else None)
-            alternatives.add(refusal, compiled.needs, plain)
-            raise
+        check(compiled.needs, target, partial(target_answer, target))
+        return text_for(compiled.kernel, for_all_launches(compiled, block, rank), target)
 
 
 def target_answer(target: str, need: Need) -> Answer:
