@@ -15,7 +15,7 @@ from surak.ir.types import Type
 
 Index = tuple[Indices, ...]
 
-_VERBS: dict[type, Kind] = {ir.Load: "reads", ir.Store: "writes", ir.Atomic: "updates"}
+VERBS: dict[type, Kind] = {ir.Load: "reads", ir.Store: "writes", ir.Atomic: "updates"}
 
 
 class Memory:
@@ -39,8 +39,8 @@ class Memory:
         # A field is watched at its first byte. Fields overlap only in a variant, whose tag is
         # touched whenever they are.
         self._grain = min((scalar.type.size for scalar in layout.scalars(type_)), default=1)
-        self._cells = type_.size // self._grain
-        self._history = History(data.size * self._cells, clock) if may_race else None
+        self._cells_each = type_.size // self._grain
+        self._history = History(data.size * self._cells_each, clock) if may_race else None
 
     def _view(self, access: ir.Access) -> NDArray[Any]:
         """The scalars that an access chooses among."""
@@ -67,7 +67,7 @@ class Memory:
         if self.written is not None:
             self.written[index] = True
         if stamps is not None and (lost := _bits(view[index]) != _bits(values)).any():
-            at, where = int(lost.argmax()), self._flat(access, index)
+            at, where = int(lost.argmax()), self.cells(access, index)
             other = int(((where == where[at]) & ~lost).argmax())
             raise self._race(index, stamps, Race(at, int(stamps[other])))
 
@@ -76,7 +76,7 @@ class Memory:
     ) -> NDArray[Any]:
         self._observe(access, index, lanes)
         self._need_written(access, index, lanes)
-        where = self._flat(access, index)
+        where = self.cells(access, index)
         found, self.data[index] = atomics.apply(access.name, where, self.data[index], args)
         self._clock.atomic(id(self), where, lanes)
         if access.array.type.is_float and access.name in ("add", "sub"):
@@ -86,13 +86,14 @@ class Memory:
             np.add.at(self.magnitudes, where, np.where(np.isfinite(args[0]), np.abs(args[0]), 0))
         return found
 
-    def _flat(self, access: ir.Access, index: Index) -> Indices:
+    def cells(self, access: ir.Access, index: Index) -> Indices:
+        """A number for each scalar that is touched, in the order of memory."""
         flat, rank = index[0], self.data.ndim
         for part, length in zip(index[1:rank], self.data.shape[1:], strict=True):
             flat = flat * length + part
         if access.field is None:
             return flat
-        flat = flat * self._cells + access.field.offset // self._grain
+        flat = flat * self._cells_each + access.field.offset // self._grain
         for part, (_, stride) in zip(index[rank:], access.field.axes, strict=True):
             flat = flat + part * (stride // self._grain)
         return flat
@@ -102,7 +103,7 @@ class Memory:
     ) -> Indices | None:
         if self._history is None:
             return None
-        kind, where = _VERBS[type(access)], self._flat(access, index)
+        kind, where = VERBS[type(access)], self.cells(access, index)
         stamps = self._clock.stamps(access, lanes)
         if race := self._history.conflict(kind, where, stamps, changes):
             raise self._race(index, stamps, race)
@@ -116,7 +117,7 @@ class Memory:
         self._clock.clash = now, race.earlier
         sides = [self._clock.explain(stamp) for stamp in (now, race.earlier)]
         marks = [
-            (access.pos, f"{thread} {_VERBS[type(access)]} {_element(access, index, race.at)}")
+            (access.pos, f"{thread} {VERBS[type(access)]} {element_text(access, index, race.at)}")
             for access, thread in sides
         ]
         remedy = "Nothing orders the two threads. Give each its own element, use atomics for both "
@@ -138,7 +139,7 @@ class Memory:
             [
                 (
                     access.pos,
-                    f"{thread} reads {_element(access, index, at)}, which nothing has written",
+                    f"{thread} reads {element_text(access, index, at)}, which nothing has written",
                 )
             ],
             "Write the element first; if another thread writes it, put sk.barrier() between.",
@@ -149,7 +150,7 @@ def _bits(values: NDArray[Any]) -> NDArray[Any]:
     return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
 
 
-def _element(access: ir.Access, index: Index, at: int) -> str:
+def element_text(access: ir.Access, index: Index, at: int) -> str:
     array, parts = access.array, [str(part[at]) for part in index[-len(access.index) :]]
     field = "" if access.field is None else access.field.name
     return f"{array.name}[{', '.join(parts[: array.rank])}]{field}" + "".join(

@@ -66,23 +66,13 @@ def replay(
     """Runs the numbered blocks in turn, or with None all of them. The arguments are written to."""
     if sought == "races" and geometry.threads > MAX_THREADS:
         return None
-    size = math.prod(geometry.block or (1,))
-    count, step = geometry.threads // size, blocks_per_batch(kernel, size)
-    runs = [(b, 1) for b in blocks or ()] or [
-        (b, min(step, count - b)) for b in range(0, count, step)
-    ]
     try:
-        machine = _Replayer(kernel, args, sought, budget)
-        for first, length in runs:
-            machine.run(kernel.body, Batch(geometry, first, length, subgroup_size))
-    except _Seen as seen:
-        return seen.sighting
-    except (_Stop, MemoryError):
-        pass
-    return None
+        return Replayer(kernel, args, sought, budget).seek(geometry, subgroup_size, blocks)
+    except MemoryError:
+        return None
 
 
-class _Replayer(Machine):
+class Replayer(Machine):
     """A thread that fails a check of another kind is poisoned, and the others go on."""
 
     def __init__(
@@ -90,9 +80,26 @@ class _Replayer(Machine):
     ) -> None:
         self.finds_races, self.finds_unwritten = sought == "races", sought == "init"
         super().__init__(kernel, args)
-        self._sought, self._budget = sought, budget
+        self._kernel, self._sought, self._budget = kernel, sought, budget
         self._loop_variables = _loop_variables(kernel.body, ()) if self.finds_races else {}
         self._snapshots: dict[int, tuple[int, dict[str, Any]]] = {}
+
+    def seek(
+        self, geometry: Geometry, subgroup_size: int, blocks: Sequence[int] | None
+    ) -> Sighting | None:
+        size = math.prod(geometry.block or (1,))
+        count, step = geometry.threads // size, blocks_per_batch(self._kernel, size)
+        runs = [(b, 1) for b in blocks or ()] or [
+            (b, min(step, count - b)) for b in range(0, count, step)
+        ]
+        try:
+            for first, length in runs:
+                self.run(self._kernel.body, Batch(geometry, first, length, subgroup_size))
+        except _Seen as seen:
+            return seen.sighting
+        except _Stop:
+            pass
+        return None
 
     def _body(self, body: ir.Body, lanes: Indices) -> Indices:
         self._budget.steps -= (
