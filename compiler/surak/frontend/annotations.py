@@ -5,13 +5,14 @@ import dataclasses
 import inspect
 import types as python_types
 import typing
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from surak import limits
-from surak.errors import CompileError
+from surak.errors import CompileError, Error
 from surak.frontend.captures import MISSING, Captures
 from surak.frontend.source import Source
 from surak.ir import layout, types
@@ -24,6 +25,9 @@ from surak.position import Pos
 
 PYTHON_TYPES = {bool: types.BOOL, int: types.I32, float: types.F32}  # each holds those before it
 _RECORD_TYPE = "__surak_type__"
+
+READER: ContextVar[collections.abc.Callable[[str], Any] | None] = ContextVar("READER", default=None)
+"""What reads an annotation's text in place of `eval`, for source that must not be run."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,14 @@ def evaluate(thing: object, names: Names, pos: Pos) -> Any:
             thing = thing.__forward_arg__
         if isinstance(thing, str):
             try:
-                thing = eval(thing, names.global_names, names.frame_names)
+                reader = READER.get()
+                thing = (
+                    reader(thing) if reader else eval(thing, names.global_names, names.frame_names)
+                )
             except Exception as error:
+                why = error.cause if isinstance(error, Error) else error
                 raise CompileError(
-                    f"this annotation cannot be evaluated: {error}",
+                    f"this annotation cannot be evaluated: {why}",
                     pos,
                     "Define the names that it uses in the module, or in the enclosing function.",
                 ) from None
