@@ -198,6 +198,34 @@ def test_what_is_not_a_plain_function(load, definition):
         load(definition).k.emit("ir")
 
 
+NUMBA = """
+def grid(axes):
+    pass
+class Dispatcher:
+    def __call__(self):
+        pass
+grid.__module__, Dispatcher.__module__ = "numba.cuda.intrinsics", "numba.cuda.dispatcher"
+device_function = Dispatcher()
+device_function.__module__ = __name__
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("grid(1)", "from-numba.md"),
+        ("device_function()", "from-numba.md"),
+        ("np.zeros(3)", "sk.local"),
+        ("np.empty_like(a)", "sk.local"),
+        ("np.sqrt(x)", "sk.sqrt"),
+    ],
+)
+def test_a_call_of_another_library_is_told_what_stands_for_it(load, call, advice):
+    with pytest.raises(sk.CompileError) as caught:
+        load(NUMBA + kernel_source(f"v = {call}")).k.emit("ir")
+    assert advice in caught.value.remedy
+
+
 def test_an_error_in_a_helper_shows_its_line_and_the_call(load):
     source = "@sk.func\ndef inner(v):\n    return «[v]»\n@sk.kernel\ndef k():\n    inner(123)\n"
     check_refusal(load, source)

@@ -23,6 +23,8 @@ from surak.lang.functions import Helper
 from surak.lang.records import declaration_of
 from surak.position import Pos
 
+_ARRAY_MAKERS = ("array", "empty", "full", "ones", "zeros")
+
 
 def call(draft: Draft, node: ast.Call) -> Value:
     callee, pos = expressions.value(draft, node.func), draft.pos(node)
@@ -82,6 +84,10 @@ def _not_callable(draft: Draft, node: ast.Call, callee: Value) -> CompileError:
         remedy = "`range` can only follow `for ... in`."
     elif hasattr(function, "over"):
         remedy = "A kernel cannot launch another. Move the common code to an @sk.func helper."
+    elif _is_from(function, "numba"):
+        remedy = "It is Numba's. docs/from-numba.md says what to write instead."
+    elif _is_from(function, "numpy") and short.removesuffix("_like") in _ARRAY_MAKERS:
+        remedy = "Declare an array with sk.local(T, n) or sk.shared(T, n), or pass one in."
     elif isinstance(function, FunctionType):
         remedy = f"Mark `{short}` with @sk.func, or compute the value outside the kernel."
     elif isinstance(function, type) and function.__module__ != "builtins":
@@ -91,3 +97,9 @@ def _not_callable(draft: Draft, node: ast.Call, callee: Value) -> CompileError:
     else:
         remedy = "Compute it outside the kernel. docs/language.md lists what a kernel can call."
     return draft.error(f"`{name}` cannot be called in a kernel", node.func, remedy)
+
+
+def _is_from(function: object, package: str) -> bool:
+    """A wrapper takes the module of what it wraps, so its class is asked too."""
+    modules = getattr(function, "__module__", None), type(function).__module__
+    return any(str(module).partition(".")[0] == package for module in modules)
