@@ -65,6 +65,12 @@ def bitcast(value: Data, type_: Type) -> Data:
 
 CONVERSIONS: dict[str, Callable[[Data, Type], Data]] = {"cast": cast, "bitcast": bitcast}
 
+
+def _shift_count(count: Data) -> Data:
+    """Where pointers have 32 bits, as under Pyodide, NumPy looks at only so many of a count."""
+    return count if count.itemsize < 8 else np.where((count < 0) | (count > 64), 64, count)[()]
+
+
 OPERATIONS: dict[str, Callable[..., Data]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -80,8 +86,8 @@ OPERATIONS: dict[str, Callable[..., Data]] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
     "not": np.invert,
-    "shl": np.left_shift,
-    "shr": np.right_shift,
+    "shl": lambda a, count: np.left_shift(a, _shift_count(count)),
+    "shr": lambda a, count: np.right_shift(a, _shift_count(count)),
     "eq": np.equal,
     "ne": np.not_equal,
     "lt": np.less,

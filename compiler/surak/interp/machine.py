@@ -316,7 +316,8 @@ class Machine:
         batch = self._batch
         group_of = batch.block_of if level == "block" else batch.subgroup_of
         groups = group_of(batch.everyone)
-        present = np.bincount(groups[lanes], minlength=groups[-1] + 1) != 0
+        present = np.zeros(groups[-1] + 1, bool)
+        present[groups[lanes]] = True
         if len(expected := batch.everyone[present[groups] & self._alive]) != len(lanes):
             absent = batch.name(batch.first_thread + np.setdiff1d(expected, lanes)[0])
             what = "barrier" if level == "block" else "subgroup operation"

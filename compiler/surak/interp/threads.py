@@ -38,7 +38,7 @@ class Batch:
 
     @lazy
     def everyone(self) -> Indices:
-        return np.arange(self.size)
+        return np.arange(self.size, dtype=np.int64)  # under Pyodide the default has 32 bits
 
     def id_values(self, id_: Id) -> Any:
         """An array with an item for each thread of the batch, or one scalar for all."""
