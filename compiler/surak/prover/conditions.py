@@ -81,22 +81,33 @@ def mending(
             and solver.ask(knowledge.with_launch(large & reached)).status == "possible"
         )
 
+    def mends(condition: Term) -> bool:
+        return not solver.is_spent and solver.rules_out(knowledge.with_launch(formula & condition))
+
     tried: list[Term] = []
-    for candidate in itertools.islice(_candidates(formula, goes_wrong, grid), _MOST_CANDIDATES):
+    candidates = itertools.islice(_candidates(formula, goes_wrong, grid), _MOST_CANDIDATES)
+    for candidate in candidates:
         if solver.is_spent or len(tried) == _MOST_MENDS:
             break
         if is_useful(candidate):
-            if solver.rules_out(knowledge.with_launch(formula & candidate)):
-                return [candidate]
+            if mends(candidate):
+                plainer = _plainer(candidate, candidates, grid)
+                return [next((c for c in plainer if mends(c) and is_useful(c)), candidate)]
             tried.append(candidate)
     for a, b in itertools.combinations(tried[: _MOST_MENDS // 2], 2):
-        if (
-            not solver.is_spent
-            and solver.rules_out(knowledge.with_launch(formula & a & b))
-            and is_useful(a & b)
-        ):
+        if mends(a & b) and is_useful(a & b):
             return [a, b]
     return []
+
+
+def _plainer(found: Term, others: Iterator[Term], grid: Grid) -> list[Term]:
+    """Elimination may add up `a >= b` and `a >= c`. A user would rather write one of those."""
+
+    def is_plain(other: Term) -> bool:
+        return len(other.names) == 2 and other.names < found.names and not parts(other.args[0])[0]
+
+    plain = filter(is_plain, others) if len(found.names) > 2 else ()
+    return sorted(plain, key=lambda other: any(grid.sizes[n] in grid.dims for n in other.names))
 
 
 def _candidates(formula: Term, goes_wrong: Term, grid: Grid) -> Iterator[Term]:
