@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from surak import notebook
 from surak.array import reference, running
 from surak.array.calls import Call, capture
 from surak.array.graph import Graph, Node
@@ -45,20 +46,29 @@ class CheckReport:
     by_node: tuple[int, ...]
     within_rounding: tuple[int, ...]
 
-    def __str__(self) -> str:
+    def _rows(self) -> list[tuple[str, str]]:
         groups = {
             "identical, bit for bit": self.identical,
             f"within {_CLOSE_ULP} ULP": self.close,
             "each node within its bound, and unchanged by fusion": self.by_node,
             "each node within its bound, and fusion within rounding": self.within_rounding,
         }
-        lines = [
-            f"  {how}: output{'s' * (len(places) > 1)} {', '.join(map(str, places))}"
+        rows = [
+            (how, f"output{'s' * (len(places) > 1)} {', '.join(map(str, places))}")
             for how, places in groups.items()
             if places
         ]
-        title = f"{self.function} on {self.device}, {self.nodes} nodes, against the reference"
-        return "\n".join([title, *lines, f"  worst error: {self.worst_ulp:.3g} ULP"])
+        return [*rows, ("worst error", f"{self.worst_ulp:.3g} ULP")]
+
+    def _about(self) -> str:
+        return f" on {self.device}, {self.nodes} nodes, against the reference"
+
+    def __str__(self) -> str:
+        lines = [f"  {how}: {what}" for how, what in self._rows()]
+        return "\n".join([self.function + self._about(), *lines])
+
+    def _repr_html_(self) -> str:
+        return notebook.section(self.function, self._about(), notebook.table([], self._rows()))
 
 
 def check(

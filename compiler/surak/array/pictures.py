@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _WIDTH, _HEIGHT, _GAP = 216, 40, 22
 _LETTERS = 29
-_MOST_KERNELS = 100
+MOST_KERNELS = 100
 _FILLS = {"input": "#e3f1df", "output": "#fdecc8", "intermediate": "#f3dede", "kernel": "#dde8f7"}
 
 
@@ -36,7 +36,7 @@ def svg(plan: "Plan") -> str:
             boxes[name] = _Box(row, used[row], *rest)
             used[row] += 1
 
-    for kernel in plan.kernels[:_MOST_KERNELS]:
+    for kernel in plan.kernels[:MOST_KERNELS]:
         for buffer in kernel.reads:
             place(buffer.name, 0, buffer.role, str(buffer), buffer.reason)
         row = 1 + max((boxes[buffer.name].row for buffer in kernel.reads), default=-1)
@@ -46,7 +46,7 @@ def svg(plan: "Plan") -> str:
             place(buffer.name, row + 1, buffer.role, str(buffer), buffer.reason)
         arrows += [(buffer.name, kernel.name) for buffer in kernel.reads]
         arrows += [(kernel.name, buffer.name) for buffer in kernel.writes]
-    if (hidden := len(plan.kernels) - _MOST_KERNELS) > 0:
+    if (hidden := len(plan.kernels) - MOST_KERNELS) > 0:
         place(
             "more", max(used) + 1, "kernel", f"and {hidden} more kernels", "print the plan for all"
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import surak as sk
+from surak import notebook
 from surak.array import calls, host, pictures, running
 from surak.array.graph import DType, Node, Shape
 from surak.array.lowering.fusion import beneath
@@ -73,10 +74,12 @@ class Plan:
     def intermediates(self) -> tuple[PlannedBuffer, ...]:
         return tuple(buffer for buffer in self.buffers if buffer.role == "intermediate")
 
-    def __str__(self) -> str:
+    def _counts(self) -> str:
         kernels = _counted(self.kernels, "kernel")
-        lines = [f"{kernels}, {_counted(self.intermediates, 'intermediate buffer')}"]
-        lines += [f"  {kernel}" for kernel in self.kernels]
+        return f"{kernels}, {_counted(self.intermediates, 'intermediate buffer')}"
+
+    def __str__(self) -> str:
+        lines = [self._counts(), *(f"  {kernel}" for kernel in self.kernels)]
         return "\n".join([*lines, *(f"  {buffer}, {buffer.reason}" for buffer in self.buffers)])
 
     def __repr__(self) -> str:
@@ -84,6 +87,14 @@ class Plan:
 
     def _repr_svg_(self) -> str:
         return pictures.svg(self)
+
+    def _repr_html_(self) -> str:
+        kernels = [
+            notebook.folded(str(kernel), notebook.listing(kernel.source or "The library's."))
+            for kernel in self.kernels[: pictures.MOST_KERNELS]
+        ]
+        picture = notebook.table([], [[notebook.Html(pictures.svg(self))]])
+        return notebook.section(self._counts(), "", picture, *kernels)
 
 
 def _counted(things: tuple[Any, ...], noun: str) -> str:

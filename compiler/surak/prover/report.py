@@ -4,11 +4,13 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from surak import notebook
 from surak.prover.findings import Finding, Verdict
 from surak.prover.outcome import PROPERTIES
 
 _JSON_VERSION = 1
 _SHOWN = 3  # findings, for each property
+_TONES: dict[Verdict, notebook.Tone] = {"proved": "good", "refuted": "bad", "unknown": "doubt"}
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,16 @@ class VerifyReport:
             if len(found) > _SHOWN:
                 lines += ["", f"  and {len(found) - _SHOWN} more on {name}"]
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        badges = [notebook.badge(verdict, _TONES[verdict]) for verdict in self.verdicts.values()]
+        findings = [
+            notebook.folded(
+                f"{finding.property} {finding.verdict}: {finding.error.cause}",
+                notebook.listing(str(finding.error)),
+                is_open=number < _SHOWN,
+            )
+            for number, finding in enumerate(self.findings)
+        ]
+        table = notebook.table(PROPERTIES, [badges])
+        return notebook.section(self.kernel, f", for {self.launches}", table, *findings)

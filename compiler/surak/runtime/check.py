@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from surak import interp, limits
+from surak import interp, limits, notebook
 from surak.analysis import accesses, schedule
 from surak.drivers import registry
 from surak.drivers.base import DeviceInfo
@@ -47,15 +47,22 @@ class CheckReport:
     schedule_dependent: tuple[str, ...]
     trusted: tuple[str, ...]  # helpers whose native code a target runs in place of their bodies
 
-    def __str__(self) -> str:
+    def _groups(self) -> list[tuple[str, str]]:
         groups = {
             "identical, bit for bit": self.identical,
             "within tolerance": self.within_tolerance,
             "schedule-dependent, not compared": self.schedule_dependent,
             "native code, trusted": self.trusted,
         }
-        lines = [f"  {how}: {', '.join(names)}" for how, names in groups.items() if names]
+        return [(how, ", ".join(names)) for how, names in groups.items() if names]
+
+    def __str__(self) -> str:
+        lines = [f"  {how}: {names}" for how, names in self._groups()]
         return "\n".join([f"{self.kernel} on {self.device}, against the interpreter", *lines])
+
+    def _repr_html_(self) -> str:
+        about = f" on {self.device}, against the interpreter"
+        return notebook.section(self.kernel, about, notebook.table([], self._groups()))
 
 
 def check(

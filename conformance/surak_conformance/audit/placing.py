@@ -1,16 +1,16 @@
 """`surak audit FILE`: where each of a file's kernels can run, and why not elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 import surak as sk
 from surak.analysis import needs
-from surak.cli.loading import load_kernels
 from surak.ir.variant import Variant
 from surak.runtime import alternatives, capabilities, emit, sizes
 from surak.runtime.compiled import compiling
+from surak.runtime.kernel import Size
 from surak.runtime.verify import usual_block
 
 
@@ -44,12 +44,15 @@ class Place:
         return any(x.refusals for x in (*self.targets.values(), *self.devices.values()))
 
 
-def of_file(
-    reference: str, block: tuple[int, ...] | None, targets: Sequence[str], devices: Sequence[str]
+def of_kernels(
+    kernels: Iterable[tuple[str, sk.Kernel]],
+    block: Size | None,
+    targets: Sequence[str],
+    devices: Sequence[str],
 ) -> list[Place]:
     """One kernel that does not compile does not hide the others."""
     places = []
-    for name, kernel in load_kernels(reference).items():
+    for name, kernel in kernels:
         try:
             places.append(_place(name, kernel, block, targets, devices))
         except sk.Error as error:
@@ -60,7 +63,7 @@ def of_file(
 def _place(
     name: str,
     kernel: sk.Kernel,
-    block: tuple[int, ...] | None,
+    block: Size | None,
     targets: Sequence[str],
     devices: Sequence[str],
 ) -> Place:

@@ -17,7 +17,7 @@ _MARKS = {
     "run in a model": "model",
     "only emitted": "not run",
 }
-_KEY = (
+KEY = (
     "host, driver, model: available, and a witness run there agrees with the interpreter. "
     "not run: only emitted. no: refused, and the refusal was provoked. ?: unknown, so refused."
 )
@@ -35,30 +35,37 @@ def as_text(audit: Audit) -> str:
     lines: list[str] = []
     for title, columns in (("Target", audit.targets), ("Device", audit.devices)):
         lines += [*_table(title, columns), ""] if columns else []
-    lines += [textwrap.fill(_KEY, 100), ""]
-    lines += [f"{name}: {capabilities.describe(name).description}" for name in audit.devices]
+    return "\n".join([*lines, textwrap.fill(KEY, 100), "", reasons(audit), summary(audit)])
+
+
+def reasons(audit: Audit) -> str:
+    lines = [f"{name}: {capabilities.describe(name).description}" for name in audit.devices]
     for who, columns in (("target", audit.targets), ("device", audit.devices)):
         lines += [
             note for name, cells in columns.items() for note in _notes(f"{who} {name}", cells)
         ]
     lines.append("")
     lines += [f"{x.finding.upper()}: {x.feature} on {who}: {x.detail}" for who, x in audit.findings]
+    return "\n".join(lines)
+
+
+def summary(audit: Audit) -> str:
     cells = [x for column in (*audit.targets.values(), *audit.devices.values()) for x in column]
     untested = sum(cell.evidence == "only emitted" for cell in cells)
     count = len(audit.findings)
-    summary = f"{len(cells) - untested} claims tested, {untested} not run: "
-    return "\n".join([*lines, summary + f"{count or 'no'} finding{'s' * (count != 1)}."])
+    tested = f"{len(cells) - untested} claims tested, {untested} not run"
+    return f"{tested}: {count or 'no'} finding{'s' * (count != 1)}."
 
 
 def _table(title: str, columns: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
     rows = [[title, *columns]]
-    rows += [[x[0].feature, *map(_mark, x)] for x in zip(*columns.values(), strict=True)]
+    rows += [[x[0].feature, *map(mark, x)] for x in zip(*columns.values(), strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(text.ljust(n) for text, n in zip(row, widths, strict=True)).rstrip()
 
 
-def _mark(cell: Cell) -> str:
+def mark(cell: Cell) -> str:
     if cell.finding:
         return "STALE" if cell.finding == "stale refusal" else "FALSE"
     return _MARKS.get(cell.evidence) or ("?" if cell.answer.state == "unknown" else "no")
