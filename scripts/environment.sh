@@ -97,7 +97,7 @@ from_debian() {
 # and in tests/tools.py, and a row in surak_conformance/toolchain/table.py.
 install_tools() {
     from_debian mesa-vulkan-drivers libvulkan1 glslang-tools spirv-tools oclgrind chromium g++ \
-        clang-14 &
+        clang-14 $(command -v npm >/dev/null || echo npm) &
     local debian=$!
     from_conda_forge rocm hip-runtime-amd=6.3
     from_conda_forge pocl pocl-cpu=7.1

@@ -136,6 +136,13 @@ def test_examples_run(name, examples, tmp_path, monkeypatch):
     run(examples, name, tmp_path, monkeypatch)
 
 
+def test_the_readme_s_race_is_what_its_kernel_gives_with_no_barrier(tmp_path):
+    kernel, shown = manual.blocks(manual.read(manual.ROOT / "README.md"))[:2]
+    lines = tuple(("-" if "barrier" not in line else "+") + line for line in kernel.lines)
+    wrong = Example(replace(kernel, language="diff", lines=lines), "\n".join(shown.lines))
+    assert_shown(wrong, f"surak.{complaint(wrong, {'__name__': 'readme'}, tmp_path)}")
+
+
 def test_only_numba_s_code_is_left_unrun():
     blocks = [block for page in manual.PAGES for block in manual.blocks(manual.read(page))]
     unrun = [block for block in blocks if block.language in ("py", "python3", "pycon")]

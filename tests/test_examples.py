@@ -101,12 +101,3 @@ def test_what_is_proved_of_an_example_for_all_launches(name, block, left, capsys
 def test_what_is_proved_of_a_generic_example_for_all_launches(name, kernel, left, why):
     found = runpy.run_path(str(FOLDER / f"{name}.py"))[kernel]
     assert why in str(assert_verdicts(found, block=128, args=GENERIC_ARGUMENTS[kernel], **left))
-
-
-def test_the_readme_kernel_runs_and_its_race_is_caught(load):
-    readme = (Path(__file__).parent.parent / "README.md").read_text("utf-8")
-    code = readme.split("```python\n")[1].split("```")[0]
-    assert load(code).out.tolist() == [256, 256, 256, 232]
-    without = "\n".join(line for line in code.splitlines() if "leave this out" not in line)
-    with pytest.raises(sk.VerificationError, match="data race"):
-        load(without)

@@ -15,6 +15,7 @@ from surak import cli
 
 ROOT = Path(__file__).parent.parent
 DATA = ["py.typed", "drivers/cpu/pool.ll", "drivers/cpu/callbacks.ll"]
+DATA += ["playground/page/codemirror.js", "playground/lessons/2-bounds.toml"]
 
 
 @pytest.mark.parametrize("name", DATA)

@@ -62,6 +62,13 @@ def _parser() -> argparse.ArgumentParser:
     emit.add_argument("--block", type=_sizes, default=(256,), metavar="X[,Y[,Z]]")
     emit.set_defaults(run=_emit)
 
+    playground = commands.add_parser("playground", help="type, prove and run kernels in a browser")
+    where = playground.add_mutually_exclusive_group()
+    where.add_argument("--port", type=_port, metavar="N", help="0 for any that is free")
+    where.add_argument("--export", type=Path, metavar="DIR", help="write it as a static site")
+    playground.add_argument("--no-browser", action="store_true", help="only print its address")
+    playground.set_defaults(run=_playground)
+
     for plugin in metadata.entry_points(group="surak.commands"):
         plugin.load()(commands.add_parser)
     return parser
@@ -72,6 +79,20 @@ def _sizes(text: str) -> tuple[int, ...]:
         return tuple(int(part) for part in text.split(","))
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not like 256 or 16,16") from None
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 65535")
+    return int(text)
+
+
+def _playground(options: argparse.Namespace) -> int:
+    from surak.cli.playground import run_export, run_playground
+
+    if options.export is not None:
+        return run_export(options.export)
+    return run_playground(options.port, not options.no_browser)
 
 
 def _demo(options: argparse.Namespace) -> int:

@@ -1,30 +1,17 @@
-"""Chromium as a device. Its buffers stay here, and go to the page with each launch."""
+"""Chromium as a device: the playground's own backend, with a page that no one looks at."""
 
-import base64
-import contextlib
 import functools
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from surak.drivers.base import Cached, DeviceInfo
-from surak.drivers.gpu import troubles
-from surak.drivers.gpu.backend import Bytes, Limits
+from surak.drivers.base import Cached
 from surak.drivers.gpu.compiling import Rejected, blaming
-from surak.features import Answer, Feature
-from surak.ir.layout import round_up
-from surak.ir.nodes import Dims, Kernel
-from surak.ir.variant import Variant
-from surak.targets import cfamily
-from surak.targets.cfamily.wgsl import WGSL
+from surak.playground import browser
 from surak.targets.gpu import Code
 from surak_conformance import toolchain
 from surak_conformance.browser import NAME
 from surak_conformance.browser.page import Page
 
 _DESCRIPTION = "our WGSL, in Chromium on its software renderer; not a GPU"
-_DEFAULT_LIMITS = Limits((65535,) * 3, (2**32 - 1,) * 3, 256, 16 * 1024, 128 * 2**20)
 
 
 @functools.cache
@@ -35,68 +22,21 @@ def page() -> Page:
     return made
 
 
-class Browser:
-    def info(self) -> DeviceInfo:
-        return DeviceInfo(NAME, _DESCRIPTION, True, WGSL.traits.subgroup_size)
-
-    def limits(self) -> Limits:
-        return _DEFAULT_LIMITS
-
-    def answers(self) -> Mapping[Feature, Answer]:
-        return WGSL.lacks
+class Browser(browser.Browser):
+    def __init__(self) -> None:
+        super().__init__(NAME, _DESCRIPTION, _dispatch)
 
     def driver(self) -> str:
         return f"{_DESCRIPTION}; {toolchain.TOOLS['chromium'].version()}"
-
-    def emit(self, kernel: Kernel, variant: Variant) -> Code:
-        return cfamily.emit(kernel, variant, WGSL)
-
-    def active(self) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext()
 
     def load(self, code: Code, cached: Cached) -> Code:
         with blaming(code.kernel, "wgsl"):
             check(code.text)
         return code
 
-    def allocate(self, size: int) -> bytearray:
-        with troubles.allocating(NAME, size):
-            return bytearray(round_up(size, 4))
 
-    def upload(self, data: Bytes) -> bytearray:
-        buffer = self.allocate(len(data))
-        buffer[: len(data)] = data.data
-        return buffer
-
-    def download(self, buffer: bytearray, into: Bytes) -> None:
-        into[:] = np.frombuffer(buffer, np.uint8, len(into))
-
-    def copy(self, source: bytearray, start: int, target: bytearray, at: int, size: int) -> None:
-        target[at : at + size] = source[start : start + size]
-
-    def release(self, buffer: bytearray) -> None:
-        buffer.clear()
-
-    def launch(
-        self,
-        function: Code,
-        grid: Dims,
-        block: Dims,
-        dynamic_shared_bytes: int,
-        arguments: Sequence[Any],
-    ) -> None:
-        lowered = function.lowered
-        answer = page().ask(
-            "launch",
-            text=function.text,
-            entry=function.entry,
-            written=[param in lowered.written for param in lowered.kernel.params],
-            buffers=[base64.b64encode(buffer).decode() for buffer in arguments],
-            grid=grid,
-        )
-        for buffer, result in zip(arguments, answer["buffers"], strict=True):
-            if result is not None:
-                buffer[:] = base64.b64decode(result)
+def _dispatch(request: dict[str, Any]) -> Any:
+    return page().ask("launch", **request)["buffers"]
 
 
 def check(text: str) -> None:

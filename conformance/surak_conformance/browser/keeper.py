@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 
-_FLAGS = (
+FLAGS = (
     "--headless",
     "--enable-unsafe-webgpu",
     "--use-webgpu-adapter=swiftshader",
@@ -35,7 +35,7 @@ def keep(program: str, address: str) -> int:
     with tempfile.TemporaryDirectory(prefix="surak-", ignore_cleanup_errors=True) as home:
         places = dict.fromkeys(("TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"), home)
         browser = subprocess.Popen(
-            [program, *_FLAGS, *as_root, f"--user-data-dir={home}/profile", address],
+            [program, *FLAGS, *as_root, f"--user-data-dir={home}/profile", address],
             stdin=subprocess.DEVNULL,
             env={**os.environ, **places},
             process_group=0,

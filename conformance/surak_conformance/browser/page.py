@@ -13,6 +13,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+from surak.playground import files
 from surak_conformance.toolchain import ToolError, chromium
 
 _HERE = Path(__file__).parent
@@ -37,7 +38,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        if self._is_ours():
+        if self.path == f"{self.server.path}/webgpu.js":
+            self._reply("text/javascript", files.page()["webgpu.js"])
+        elif self._is_ours():
             self._reply("text/html", (_HERE / "page.html").read_bytes())
 
     def do_POST(self) -> None:

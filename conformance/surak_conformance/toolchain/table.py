@@ -179,6 +179,10 @@ def _probe_chromium() -> None:
     backend.check("@compute @workgroup_size(1) fn probe() { workgroupBarrier(); }")
 
 
+def _probe_npm() -> None:
+    _expect("pack" in run(on_path("npm"), "pack", "--help"), "it cannot fetch a package")
+
+
 _METAL_KERNEL = """#include <metal_stdlib>
 kernel void probe(device uchar* cell [[buffer(0)]]) {
   *cell = *(%s uchar*)cell * *cell;
@@ -270,6 +274,7 @@ TOOLS = {
         lambda: version_of(chromium()),
         _probe_chromium,
     ),
+    "npm": Tool("install Node.js", lambda: version_of(on_path("npm")), _probe_npm),
     "g++": Tool(
         "install g++ 12 or later, on Linux", lambda: version_of(cxx_compiler()), _probe_shim
     ),
