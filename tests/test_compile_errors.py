@@ -207,23 +207,50 @@ class Dispatcher:
 grid.__module__, Dispatcher.__module__ = "numba.cuda.intrinsics", "numba.cuda.dispatcher"
 device_function = Dispatcher()
 device_function.__module__ = __name__
+class threadIdx:
+    x = property(lambda self: None)
+class laneid:
+    pass
+threadIdx.__module__ = laneid.__module__ = "numba.cuda.stubs"
+class cuda:
+    threadIdx, laneid = threadIdx, laneid
 """
 
 
 @pytest.mark.parametrize(
-    ("call", "advice"),
+    ("use", "advice"),
     [
         ("grid(1)", "from-numba.md"),
         ("device_function()", "from-numba.md"),
+        ("cuda.threadIdx.x + 1", "from-numba.md"),
+        ("threadIdx.x + 1", "from-numba.md"),
+        ("cuda.laneid + 1", "from-numba.md"),
+        ("np.clip(x, 0, 1)", "min(max("),
+        ("np.abs(x)", "Use abs"),
+        ("np.maximum(x, 0)", "Use max"),
+        ("np.minimum(x, 0)", "Use min"),
+        ("np.where(n, x, 0)", "if condition else"),
+        ("sum(j for j in range(3))", "`for` loop"),
+        ("HOST[n]", "tuple"),
         ("np.zeros(3)", "sk.local"),
         ("np.empty_like(a)", "sk.local"),
         ("np.sqrt(x)", "sk.sqrt"),
     ],
 )
-def test_a_call_of_another_library_is_told_what_stands_for_it(load, call, advice):
+def test_a_use_of_another_library_is_told_what_stands_for_it(load, use, advice):
     with pytest.raises(sk.CompileError) as caught:
-        load(NUMBA + kernel_source(f"v = {call}")).k.emit("ir")
+        load(NUMBA + kernel_source(f"v = {use}")).k.emit("ir")
     assert advice in caught.value.remedy
+
+
+@pytest.mark.parametrize(
+    "use", ["h, w = a.shape", "v = a[0, 1]", "a[0, 1] = 1", "sk.atomic_add(a, (0, 1), 1)"]
+)
+def test_a_length_that_was_meant_as_a_rank_is_told_of_array2(load, use):
+    with pytest.raises(sk.CompileError) as caught:
+        load(f"@sk.kernel\ndef k(a: Array[i32, 2]):\n    {use}\n").k.emit("ir")
+    assert "an Array[i32, 2]" in caught.value.cause
+    assert "Array2[T]" in caught.value.remedy
 
 
 def test_an_error_in_a_helper_shows_its_line_and_the_call(load):

@@ -9,7 +9,16 @@ import numpy as np
 from surak.errors import CompileError
 from surak.frontend import annotations
 from surak.frontend.draft import Draft
-from surak.frontend.values import Compound, Static, Value, assemble, describe, is_scalar, of_type
+from surak.frontend.values import (
+    Compound,
+    Static,
+    Value,
+    assemble,
+    describe,
+    is_scalar,
+    of_type,
+    with_article,
+)
 from surak.ir import build, types
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
@@ -103,7 +112,9 @@ def conform(draft: Draft, value: Value, type_: Type, pos: Pos) -> Value:
         remedy = (
             "Take a variant apart with `match`." if is_variant(value) else "Make the types agree."
         )
-        raise CompileError(f"a {type_} is needed here, not {describe(value)}", pos, remedy)
+        raise CompileError(
+            f"{with_article(type_)} is needed here, not {describe(value)}", pos, remedy
+        )
     pairs = zip(parts, type_.members, strict=True)
     return assemble(type_, (conform(draft, part, member.type, pos) for part, member in pairs))
 
@@ -193,7 +204,7 @@ def _holders(
     if not found:
         names = dict.fromkeys(m.name for case in value.type.cases for m in case.members)
         remedy = f"Its fields are {', '.join(names)}." if names else "It has no fields."
-        raise CompileError(f"a {value.type} has no field `{name}`", pos, remedy)
+        raise CompileError(f"{describe(value)} has no field `{name}`", pos, remedy)
     check_has(draft, value.type, name, [holds for holds, _, _ in found], pos)
     return found
 

@@ -16,7 +16,7 @@ from surak.frontend import (
     text,
 )
 from surak.frontend.draft import Draft
-from surak.frontend.unsupported import unsupported
+from surak.frontend.unsupported import NUMBAS, unsupported
 from surak.frontend.values import Method, Static, Value, describe
 from surak.ir.layout import Aggregate
 from surak.lang.functions import Helper
@@ -24,6 +24,14 @@ from surak.lang.records import declaration_of
 from surak.position import Pos
 
 _ARRAY_MAKERS = ("array", "empty", "full", "ones", "zeros")
+_INSTEAD = {
+    "absolute": "Use abs.",
+    "clip": "Write min(max(x, low), high).",
+    "maximum": "Use max.",
+    "minimum": "Use min.",
+    "sum": "Add the items up in a `for` loop.",
+    "where": "Write `a if condition else b`.",
+}
 
 
 def call(draft: Draft, node: ast.Call) -> Value:
@@ -85,7 +93,7 @@ def _not_callable(draft: Draft, node: ast.Call, callee: Value) -> CompileError:
     elif hasattr(function, "over"):
         remedy = "A kernel cannot launch another. Move the common code to an @sk.func helper."
     elif _is_from(function, "numba"):
-        remedy = "It is Numba's. docs/from-numba.md says what to write instead."
+        remedy = NUMBAS
     elif _is_from(function, "numpy") and short.removesuffix("_like") in _ARRAY_MAKERS:
         remedy = "Declare an array with sk.local(T, n) or sk.shared(T, n), or pass one in."
     elif isinstance(function, FunctionType):
@@ -94,6 +102,8 @@ def _not_callable(draft: Draft, node: ast.Call, callee: Value) -> CompileError:
         remedy = f"Mark `{short}` with @sk.record, or use one of the scalar types."
     elif short in intrinsics.BY_NAME:
         remedy = f"Use sk.{short}."
+    elif short in _INSTEAD:
+        remedy = _INSTEAD[short]
     else:
         remedy = "Compute it outside the kernel. docs/language.md lists what a kernel can call."
     return draft.error(f"`{name}` cannot be called in a kernel", node.func, remedy)

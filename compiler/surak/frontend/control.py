@@ -127,7 +127,7 @@ def _range_bounds(draft: Draft, node: ast.expr) -> list[Value]:
     raise draft.error(
         "a `for` loop in a kernel runs over range(stop) or range(start, stop[, step])",
         node,
-        "Write `for i in range(len(a))`, and index the array.",
+        "Write `for i in range(len(a))`, and index the array or the tuple.",
     )
 
 

@@ -101,7 +101,7 @@ def subscript(draft: Draft, owner: Value, index: Value, pos: Pos) -> Value:
             return aggregates.lift(draft, draft.captures.entry(owner.value, key), pos)
         remedy = "A dict from outside the kernel takes only a constant key that it holds."
     elif "NumPy array" in describe(owner):
-        remedy = "Pass the array as an argument."
+        remedy = "Pass the array as an argument, or write a small table as a tuple."
     raise CompileError(f"{describe(owner)} cannot be indexed like this", pos, remedy)
 
 

@@ -19,7 +19,16 @@ from surak.frontend import (
 )
 from surak.frontend.draft import Draft
 from surak.frontend.infer import Open
-from surak.frontend.values import NONE, TEMPORARY, Compound, Static, Value, describe, is_literal
+from surak.frontend.values import (
+    NONE,
+    TEMPORARY,
+    Compound,
+    Static,
+    Value,
+    advice_on_axes,
+    describe,
+    is_literal,
+)
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
 from surak.ir.ops import ATOMICS, LIBRARY, OPS, SUBGROUP, SUBGROUP_IDS
@@ -152,7 +161,8 @@ def _atomic(name: str, draft: Draft, args: list[Value], pos: Pos) -> Value:
         raise CompileError(
             f"an atomic works on an argument or a shared array, not on {describe(array)}",
             pos,
-            f"Pass the array and the index apart: sk.atomic_{name}(a, i, ...). "
+            advice_on_axes(array)
+            or f"Pass the array and the index apart: sk.atomic_{name}(a, i, ...). "
             "A local array is one thread's own, and needs no atomic.",
         )
     if isinstance(array.type, Aggregate):

@@ -9,7 +9,8 @@ from surak.frontend import aggregates, bindings, expressions, indexing
 from surak.frontend.captures import MISSING
 from surak.frontend.draft import Draft
 from surak.frontend.elements import Element
-from surak.frontend.values import Compound, Method, Static, Value, describe
+from surak.frontend.unsupported import NUMBAS, is_numba_stub
+from surak.frontend.values import Compound, Method, Static, Value, advice_on_axes, describe
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.layout import Aggregate
@@ -119,6 +120,8 @@ def _item(draft: Draft, base: Place, owner: Value, node: ast.Subscript) -> Place
     index, pos = expressions.value(draft, node.slice), draft.pos(node)
     if isinstance(owner, ir.Array):
         return Element.of(draft, owner, index, pos)
+    if isinstance(index, tuple) and (remedy := advice_on_axes(owner)):
+        raise CompileError(f"{describe(owner)} takes one index, not {len(index)}", pos, remedy)
 
     def set_item(value: Value) -> None:
         # As in Python, a tuple's item cannot be replaced, but a record in a tuple can change.
@@ -171,8 +174,10 @@ def _read_attribute(draft: Draft, owner: Value, node: ast.Attribute) -> Value:
         thing = draft.captures.attribute(
             owner.value if owner.origin is None else owner.origin, draft.scope.source.mangled(name)
         )
+        if is_numba_stub(owner.value) or is_numba_stub(thing):
+            raise draft.error(f"`{pos.snippet}` cannot be used in a kernel", node, NUMBAS)
         if thing is not MISSING:
             return aggregates.lift(draft, thing, pos)
         remedy = "Check that it is spelt right, and that Python can read it."
     subject = f"`{draft.pos(node.value).snippet}`" if isinstance(owner, Static) else describe(owner)
-    raise draft.error(f"{subject} has no attribute `{name}`", node, remedy)
+    raise draft.error(f"{subject} has no attribute `{name}`", node, advice_on_axes(owner) or remedy)

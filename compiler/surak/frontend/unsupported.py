@@ -10,6 +10,8 @@ _HELPER = "Define it outside the kernel, with `def` and @sk.func."
 _ASSERT = "Use `assert`: a failure raises sk.KernelFault from the launch."
 _OUTPUT = "Write results to an array that is passed as an argument."
 
+NUMBAS = "It is Numba's. docs/from-numba.md says what to write instead."
+
 _ADVICE: dict[tuple[type[ast.AST], ...], tuple[str, str]] = {
     (ast.List, ast.ListComp): ("a list", _ARRAY),
     (ast.Set, ast.SetComp): ("a set", _ARRAY),
@@ -42,3 +44,8 @@ def unsupported(node: ast.AST, pos: Pos) -> CompileError:
     )
     what, remedy = next((v for kinds, v in _ADVICE.items() if isinstance(node, kinds)), fallback)
     return CompileError(f"{what} is not supported in a kernel", pos, remedy)
+
+
+def is_numba_stub(thing: object) -> bool:
+    """Numba's `threadIdx`, `laneid`, `shared` and the like are classes that only it can read."""
+    return isinstance(thing, type) and str(thing.__module__).startswith("numba.cuda.")

@@ -83,6 +83,20 @@ def is_scalar(value: Value) -> bool:
     return isinstance(value, ir.Expr) or is_literal(value)
 
 
+def with_article(type_: Aggregate) -> str:
+    return f"{'an' if str(type_).startswith(tuple('AEIO')) else 'a'} {type_}"
+
+
+def advice_on_axes(value: Value) -> str | None:
+    """The n of `Array[T, n]` is easily taken for a number of axes."""
+    if not (isinstance(value, Compound) and value.type.form == "array"):
+        return None
+    return (
+        f"{value.type} is a value of {len(value.parts)} items, as in a record. "
+        "An array of two or three axes is Array2[T] or Array3[T]."
+    )
+
+
 def describe(value: Value) -> str:
     """A noun phrase, for errors."""
     if isinstance(value, ir.Array):
@@ -90,7 +104,7 @@ def describe(value: Value) -> str:
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     if isinstance(value, Compound):
-        return f"a {value.type}"
+        return with_article(value.type)
     if not isinstance(value, Static) or is_literal(value):
         return "a scalar"
     if value.value is None:
