@@ -88,6 +88,12 @@ def test_what_is_proved_of_an_example_for_all_launches(name, block, left, capsys
         assert word in finding["cause"]
 
 
+def test_the_image_filter_is_proved_for_all_launches():
+    kernels = runpy.run_path(str(FOLDER / "image_filter.py"))
+    for name in ("blur", "sobel"):
+        assert_verdicts(kernels[name], block=(16, 16))
+
+
 @pytest.mark.parametrize(
     ("name", "kernel", "left", "why"),
     breadth.rows(
