@@ -16,7 +16,7 @@ from surak.position import NOWHERE
 PAGE = manual.read(manual.ROOT / "docs" / "api.md")
 MODULES = ("surak", "surak.testing", "surak.lib", "surak.array", "surak.array.random")
 MODULES += ("surak_conformance.audit",)
-INTERNAL = {"surak.Error.bare", "surak.Error.marks", "surak.Vector.over"}
+INTERNAL = {"surak.Error.bare", "surak.Error.marks"}
 TAUGHT_ELSEWHERE = re.compile(r"surak\.Array[23]?|surak\.lib\.(df64|d?vec\d|d?mat\d)")
 """Kernel types, whose members the page leaves to a link."""
 

@@ -113,7 +113,7 @@ def test_vectors_stay_where_they_are(suffix, where):
 
 def test_a_device_s_array_with_gaps_is_refused():
     whole, y = sk.vector([1.0, 2.0, 3.0], device=MODEL)._held(), np.ones(2, np.float32)
-    every_other = sk.Vector.over(Resident(whole.storage, whole.dtype, (2,), strides=(8,)))
+    every_other = sk.Vector._over(Resident(whole.storage, whole.dtype, (2,), strides=(8,)))
     with pytest.raises(sk.LaunchError, match="`x` lies on a GPU with gaps"):
         saxpy("ptx")[1, 2](1, every_other, y, 2)
 

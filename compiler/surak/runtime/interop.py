@@ -44,9 +44,9 @@ def _foreign(thing: Any) -> Taken | None:
         raise BufferError("it is negated lazily, which .resolve_neg() mends")
     has_dlpack = hasattr(thing, "__dlpack__") and hasattr(thing, "__dlpack_device__")
     if has_dlpack and thing.__dlpack_device__()[0] not in _ON_THE_HOST:
-        return Vector.over(device_interop.from_dlpack(thing))
+        return Vector._over(device_interop.from_dlpack(thing))
     if not has_dlpack and (interface := getattr(thing, "__cuda_array_interface__", None)):
-        return Vector.over(device_interop.from_cuda_interface(interface, thing))
+        return Vector._over(device_interop.from_cuda_interface(interface, thing))
     if (buffer := _buffer_of(thing)) is not None:
         return np.asarray(buffer)
     if has_dlpack:

@@ -48,7 +48,7 @@ class Vector:
         self._on_host: NDArray[Any] | None = None
 
     @classmethod
-    def over(cls, array: Resident) -> "Vector":
+    def _over(cls, array: Resident) -> "Vector":
         if (element := types.of_dtype(array.dtype)) is None:
             raise TypeError(f"it holds {array.dtype}, which names no kernel type")
         return cls(element, array.shape, (array,), "aos")
@@ -90,7 +90,7 @@ class Vector:
             remedy = 'Make it of records with layout="soa", or index v.numpy() by a field\'s name.'
             raise LaunchError("this vector is not kept in columns", calling_line(), remedy)
         pairs = zip(layout.columns(self._element), self._parts, strict=True)
-        return {kind.name.removeprefix("."): Vector.over(part) for kind, part in pairs}
+        return {kind.name.removeprefix("."): Vector._over(part) for kind, part in pairs}
 
     def to(self, device: str | DeviceInfo) -> Self:
         """Move it now, and free its memory on other devices."""
