@@ -67,6 +67,10 @@ def test_a_language_that_says_it_lacks_what_it_has(monkeypatch):
     assert judging.on_target(ROW["f64"], "cuda").finding == "stale refusal"
 
 
+def test_a_tool_s_log_is_left_out_with_the_colon_that_leads_to_it():
+    assert judging._brief(ValueError("it was rejected:\nline 1")) == "ValueError: it was rejected"
+
+
 def without(kind):
     return lambda body: walk.map_body(body, lambda s: [] if isinstance(s, kind) else [s])
 

@@ -20,12 +20,7 @@ def test_the_host_code_on_a_fake_driver():
     """In another process, since a library that calls itself libcuda cannot be taken back."""
     command = [sys.executable, "-m", "pytest", "-q", "-p", "fake_cuda", "-p", "no:cacheprovider"]
     done = subprocess.run(
-        [
-            *command,
-            "--tb=short",
-            *sorted(HERE.glob("fake_cuda_*cases.py")),
-            HERE / "fake_cuda_external_cases.py",
-        ],
+        [*command, "--tb=short", *sorted(HERE.glob("fake_cuda_*cases.py"))],
         env={**os.environ, "PYTHONPATH": str(HERE)},
         capture_output=True,
         text=True,

@@ -10,6 +10,7 @@ from surak.ir.nodes import Dims, Kernel
 from surak.ir.proof import Proof
 from surak.ir.text import kernel_text
 from surak.ir.variant import Variant
+from surak.lang import functions
 from surak.position import calling_line
 from surak.prover.outcome import Request
 from surak.runtime import alternatives
@@ -17,7 +18,7 @@ from surak.runtime.clearance import compiled_tests
 from surak.runtime.compiled import Compiled, compiling
 from surak.runtime.proving import proof_from
 
-TARGETS = ("ir", "llvm", "ptx", "cuda", "hip", "opencl", "glsl", "wgsl", "metal")
+TARGETS = ("ir", *functions.TARGETS)
 _INEXACT = {
     "glsl": "the Vulkan specification, Precision and Operation of SPIR-V Instructions: a division "
     "may be out by 2.5 ULP",

@@ -182,4 +182,4 @@ def _unchecked(cell: Cell, difference: Callable[[], str]) -> Cell:
 
 
 def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0].removesuffix(':')}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surak.drivers.gpu.backend import Backend, Buffer, Bytes
+from surak.drivers.gpu.backend import Backend, Buffer, Bytes, Sharing
 from surak.drivers.memory import Copy, Resident, Storage
 from surak.ir.layout import round_up
 
@@ -110,7 +110,7 @@ class Transfers:
                 is_start = data.ctypes.data == other.ctypes.data and len(data) <= len(other)
                 return copy if is_start else None
         with self._backend.active():
-            buffer = self._backend.share(data)  # type: ignore[attr-defined]
+            buffer = cast(Sharing, self._backend).share(data)
         if buffer is None:
             return None
         self._lent.append((data, copy := Copy(self._backend, buffer)))
