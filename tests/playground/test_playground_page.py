@@ -18,6 +18,7 @@ from surak_conformance.browser.keeper import FLAGS
 expect.set_options(timeout=120_000)
 
 HOSTILE = "<img src=x onerror=document.title=1>"
+PIXEL = "(c, [x, y]) => [...c.getContext('2d').getImageData(x, y, 1, 1).data]"
 DESKTOP, PHONE = {"width": 1400, "height": 900}, {"width": 360, "height": 740}
 
 
@@ -92,8 +93,7 @@ def the_sample_is_proved_and_drawn_by_the_gpu(page):
     expect(page.locator(".verdict.proved")).to_have_count(10)
     output = run(page)
     expect(output.locator(".agreed")).to_contain_text("ran on WebGPU")
-    pixel = "(c, [x, y]) => [...c.getContext('2d').getImageData(x, y, 1, 1).data]"
-    inside, outside = (output.locator("canvas").evaluate(pixel, at) for at in ([200, 100], [0, 0]))
+    inside, outside = (output.locator("canvas").evaluate(PIXEL, at) for at in ([200, 100], [0, 0]))
     assert min(inside) > 200 and max(outside[:3]) < 60
     output.get_by_text("Plot").click()
     assert len(output.locator("polyline").get_attribute("points").split()) > 600
@@ -143,6 +143,22 @@ def a_wide_shift_means_the_same_where_pointers_are_narrow(page):
     output = run(page)
     expect(output.locator(".numbers li").first).to_have_text("00")
     expect(output.locator(".agreed")).to_contain_text("identical")
+
+
+def pictures_are_true_to_odd_values(page):
+    kernel = """
+        @sk.kernel
+        def k(line: Array[f32], rgb: sk.Array3[f32]):
+            line[2] /= 0.0
+            rgb[0, 0, 0] = 1.01
+        k.over(1)(np.ones(40, f32), np.full((4, 4, 3), 0.4, f32))
+        print(oops)
+    """
+    enter(page, program(kernel))
+    output = run(page)
+    expect(output.locator("polyline")).to_have_count(2)
+    assert output.locator("canvas").evaluate(PIXEL, [0, 0]) == [255, 102, 102, 255]
+    expect(page.locator(".cm-lintRange-error")).to_have_text("oops")
 
 
 def a_race_is_drawn(page):
@@ -208,6 +224,7 @@ def test_a_visit(page):
     an_error_is_underlined_as_one_types(page)
     typed_text_stays_text(page)
     a_wide_shift_means_the_same_where_pointers_are_narrow(page)
+    pictures_are_true_to_odd_values(page)
     a_race_is_drawn(page)
     it_fits_a_phone(page)
     each_start_fails_and_each_solution_passes_and_runs(page)

@@ -2,17 +2,23 @@
 
 import builtins
 import contextlib
+import contextvars
 import io
 import random
 import re
 import runpy
+import sys
+import types
 
+import numpy as np
 import pytest
 from asking import DOUBLE, ask, program, run, verdicts
 
 import breadth
 import manual
 from surak.playground import caps, course, files
+from surak.playground.reading import Program, offered
+from surak.playground.reading.text import Text
 
 AS_IN_PYTHON = {
     "numbers": """
@@ -35,6 +41,29 @@ AS_IN_PYTHON = {
         print(np.arange(2, 9, 3), np.linspace(0, 1, 3), np.eye(2, dtype=i32), np.full(2, f32(0.1)))
         print(np.ones_like(m, i32).reshape(2, -1), np.sort(m.ravel())[:2], np.clip(m, 0, 1).max())
     """,
+    "what a beginner reaches for": """
+        x, y = np.meshgrid(np.arange(3), np.linspace(0, 1, 2, dtype="float32"))
+        print(np.stack([x, y], axis=-1), np.concatenate((x, x), 1), np.outer(x[0], [1, 2]), *y)
+        print(np.pad(x, 1), np.pad(y, ((0, 1), (2, 0)), mode="edge"), np.tile(x, (2, 1)), x.std())
+        print(np.repeat(x, 2, axis=0), np.roll(x, 1), np.dot(x, y.T), np.bincount(x.flatten()))
+        print(round(y.sum().item() / 7, 2), round(2.5), sum(k for k in range(4)), "-" * 3, 2 * [0])
+        np.random.seed(1)
+        print(np.random.rand(2), np.random.randn(), np.random.randint(0, 9, 3), x.argmax())
+        print(np.random.default_rng(1).standard_normal((1, 2), f32).round(2), x[0, 1].astype(f32))
+        np.asarray(x)[0, 0] = 9
+        np.array(x)[0, 1] = 9
+        n = 0
+        while True:
+            n += 1
+            for k, (a, b) in enumerate(zip(x[0].tolist(), "abc")):
+                if k == n:
+                    continue
+                print(n, a, b)
+                if k == 1:
+                    break
+            if n == 2:
+                break
+    """,
     "launches in a loop, with the host between": DOUBLE
     + """
 x = np.ones(3, f32)
@@ -43,7 +72,7 @@ if __name__ == "__main__":
         double.over(k)(x)
         x[0] = x.sum()
     double.over(2)(x[::-2])
-    double.over(0)(x)
+    double.over(0)(*[x])
 print(x)
 """,
     "records, helpers and generics": """
@@ -100,6 +129,17 @@ def test_the_readme_s_kernel_can_be_pasted_in():
     text = re.search(r"```python\n(.*?)```", manual.read(manual.ROOT / "README.md"), re.DOTALL)[1]
     result = ask("run", text=text, hasGpu=False)
     assert result["errors"] == [] and result["arrays"][0]["rows"][-1] == ["232.0"]
+
+
+@pytest.mark.parametrize("name", ["saxpy", "histogram", "particles", "shapes"])
+def test_an_example_can_be_pasted_in(name):
+    result = ask("run", text=manual.read(manual.ROOT / f"examples/{name}.py"), hasGpu=False)
+    assert result["errors"] == [] and result["printed"]
+
+
+@pytest.mark.parametrize("text", ["sk.check", "from surak import lib"])
+def test_a_name_of_surak_s_that_it_lacks_has_its_own_remedy(text):
+    assert re.search("interpreter already|with Python", run(text)["errors"][0]["text"])
 
 
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
@@ -159,9 +199,16 @@ def test_no_call_reaches_python(place, monkeypatch):
         ('@sk.kernel\ndef k(x: "f32.__base__"): pass', "underscore"),
         ("@sk.record\nclass A:\n    @sk.func\n    def __init__(self): pass", "is no operator"),
         ("@sk.record\nclass A(f32): pass", "no bases"),
-        ("while True: pass", "does not read this statement"),
+        ("del np", "does not read this statement"),
+        ("open('a')", "the playground has no `open`"),
+        ("np.pad(np.ones(1), 99, 'empty')", "the modes here"),
+        (
+            "@sk.kernel\ndef k():\n    print(np.random.default_rng.func_globals['__file__'])",
+            "not for programs",
+        ),
+        (DOUBLE + "go = double[1, 1]\ngo(np.ones(1, f32))", "a launch only as a whole"),
         ("f = lambda: 1", "does not read this expression"),
-        ("for k in range(3):\n    break", "does not read this statement"),
+        ("for k in range(3):\n    pass\nelse:\n    pass", "does not read this statement"),
         ("break", "outside loop"),
         ("x = (", "never closed"),
         ("x = 1\0", "null"),
@@ -174,6 +221,43 @@ def test_no_call_reaches_python(place, monkeypatch):
 def test_what_it_does_not_read_is_an_error(text, cause):
     (error,) = verdicts(text)["errors"]
     assert cause in error["cause"]
+
+
+HELD = """
+@sk.record
+class Point:
+    x: f32
+@sk.func
+def helper(): pass
+array, rng, vector = np.ones(2), np.random.default_rng(1), sk.zeros(2, Point)
+things = Point(1), array.sum, rng.random, double[1, 1], sk.verify(double), sk.dtype(Point)
+"""
+
+
+def parts_of(thing):
+    """What the front end would read from a constant, by an attribute or an index."""
+    if isinstance(thing, dict | list | tuple):
+        yield from thing.values() if isinstance(thing, dict) else thing
+    for name in {*dir(thing), *dir(getattr(thing, "__func__", None))}:
+        with contextlib.suppress(Exception):
+            if not name.startswith("_"):
+                Text(f"a.{name}", "<a>")
+                yield getattr(thing, name)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_constant_leads_a_kernel_to_a_module_or_a_frame():
+    held = contextvars.Context().run(Program, program(DOUBLE, HELD))
+    assert contextvars.Context().run(list, held.launches()) == []
+    names = {**vars(builtins), **offered.MODULES, **held.names}
+    level, seen = [thing for name, thing in names.items() if not name.startswith("_")], {}
+    for _ in range(breadth.count(4, campaign=8)):
+        fresh = {id(t): t for t in level if id(t) not in seen and not np.isscalar(t)}
+        seen |= fresh
+        level = [part for thing in fresh.values() for part in parts_of(thing)]
+    inside = {id(each) for module in list(sys.modules.values()) for each in (module, vars(module))}
+    assert len(seen) > 1000 and not inside & seen.keys()
+    assert not any(isinstance(thing, types.FrameType) for thing in seen.values())
 
 
 @pytest.mark.parametrize(
@@ -191,6 +275,18 @@ def test_what_it_does_not_read_is_an_error(text, cause):
         "np.maximum(np.ones((10**6, 1)), np.ones(10**6))",
         "np.ones((1, 10**6))[np.zeros(10**6, i32)]",
         "np.ones((2, 2))[np.zeros((10**6, 1), i32), np.zeros(10**6, i32)]",
+        "np.meshgrid(np.ones(10**6), np.ones(10**6))",
+        "np.outer(np.ones(10**6), np.ones(10**6))",
+        "np.dot(np.ones((10**6, 1)), np.ones((1, 10**6)))",
+        "np.pad(np.ones((1, 1)), 10**6)",
+        "np.tile(np.ones(10**6), (10**6, 1))",
+        "np.repeat(np.ones(10**6), 10**6)",
+        "np.bincount([10**12])",
+        "np.random.rand(10**6, 10**6)",
+        "np.random.default_rng().standard_normal(10**12)",
+        "np.zeros(0).reshape(0, 10**12).sum(0)",
+        "round(1, -(10**12))",
+        "while True: pass",
         "sk.zeros(10**10, f32)",
         "np.array(range(10**12))",
         "[0] * 10**12",

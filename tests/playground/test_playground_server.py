@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from surak import cli
 from surak.playground import caps
 from surak.playground.server import Server
 
+COMMAND = [sys.executable, "-m", "surak", "playground", "--port", "0", "--no-browser"]
 PRINT = json.dumps({"action": "run", "text": "print(6 * 7)", "hasGpu": False}, indent=1)
 SPIN = json.dumps({"action": "run", "text": program(ENDLESS), "hasGpu": False})
 
@@ -48,6 +50,10 @@ def send(port, path, body=None, **changed):
 
 def answer(server, request):
     return json.loads(send(server.server_port, "/ask", request)[1])
+
+
+def port_of(process):
+    return int(process.stdout.readline().split(b":")[2].split(b"/")[0])
 
 
 def test_it_listens_on_loopback_and_answers_its_own_page(server):
@@ -113,12 +119,31 @@ def test_memory_is_capped(server):
 
 
 def test_the_command_serves_until_it_is_ended():
-    command = [sys.executable, "-m", "surak", "playground", "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        port = int(process.stdout.readline().split(b":")[2].split(b"/")[0])
-        assert send(port, "/main.js")[0] == 200
+    with subprocess.Popen(COMMAND, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert send(port_of(process), "/main.js")[0] == 200
         process.send_signal(signal.SIGTERM)
         assert process.communicate(timeout=60) == (b"", b"") and process.returncode == 0
+
+
+def test_a_worker_that_died_while_idle_is_replaced(server):
+    answer(server, PRINT)
+    server.worker._process.kill()
+    server.worker._process.wait()
+    assert answer(server, PRINT)["printed"] == "42\n"
+
+
+def test_a_server_that_is_killed_leaves_no_worker_and_no_folder(tmp_path):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(COMMAND, **pipes, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        with ThreadPoolExecutor() as pool:
+            pool.submit(send, port_of(process), "/ask", SPIN)
+            deadline = time.monotonic() + 20
+            while not any(tmp_path.glob("*/*")) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            process.kill()
+        assert time.monotonic() < deadline
+        assert process.communicate(timeout=20) == (b"", b"")  # the worker holds stderr too
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_port_that_is_taken(capsys):

@@ -64,6 +64,31 @@ def test_a_later_kernel_is_judged_on_what_an_earlier_one_wrote():
         assert verdicts(text.format(first))["kernels"][1]["launch"]["verdicts"]["races"] == races
 
 
+def test_each_line_s_launch_is_judged_and_the_worst_for_each_block_is_shown():
+    sizes = "1, 2", "3, 2", "2, 2", "1, 4"
+    launches = [f"double[{each}](x)" for each in sizes]
+
+    def shown(*lines):
+        kernels = verdicts(DOUBLE, "x = np.ones(4, f32)", *lines)["kernels"]
+        return [(k["launch"]["line"], k["launch"]["verdicts"]["bounds"]) for k in kernels]
+
+    assert shown(*launches) == [(7, "refuted")]
+    assert shown(launches[0], *launches[2:]) == [(6, "proved"), (8, "proved")]
+    assert shown("for n in (1, 3):\n    double[n, 2](x)", launches[3]) == [(7, "refuted")]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "why"),
+    [
+        ("def k(x: Array[f32]):\n    assert sk.block_dim.x == 64", "preconditions"),
+        ("def k(x):\n    x[0] = 1", "its types"),
+    ],
+)
+def test_a_kernel_that_cannot_be_judged_without_a_launch_is_no_error(kernel, why):
+    answer = verdicts(f"@sk.kernel\n{kernel}")
+    assert answer["errors"] == [] and why in answer["kernels"][0]["whyNot"]
+
+
 def test_code_for_each_target_or_its_refusal():
     text = program(DOUBLE.replace("f32", "f64"))
     (kernel,) = ask("code", text=text, targets=[*TARGETS, "cobol"])["kernels"]
@@ -103,6 +128,30 @@ def test_a_race_between_blocks_through_two_names():
     """)["race"]
     (_, first, _, cell), (_, second, _, _) = touches(race)[1]
     assert not race["sameBlock"] and abs(first - second) == 4 and cell.endswith(f", {first % 4}]")
+
+
+def test_a_race_under_over_blames_no_blocks():
+    kernel = "@sk.kernel\ndef k(x: Array[i32]):\n    x[0] = sk.global_idx.x"
+    (judged,) = verdicts(kernel, "k.over(2)(np.ones(1, i32))")["kernels"]
+    assert [judged[scope]["race"]["hasBlocks"] for scope in ("launch", "all")] == [False, True]
+
+
+def test_an_array_that_is_passed_by_value_is_not_taken_for_the_output():
+    kernel = "@sk.kernel\ndef k(w: Array[f32, 2], x: Array[f32]):\n    x[0] = w[1]"
+    (array,) = run(kernel, "x = np.ones(1, f32)\nk.over(1)(np.arange(4, 6, dtype=f32), x)")[
+        "arrays"
+    ]
+    assert (array["name"], array["rows"]) == ("x", [["5.0"]])
+
+
+def test_arrays_that_are_left_out_are_named():
+    result = run(DOUBLE, "x = np.ones(9, f32)", *(f"double.over(1)(x[{k}:])" for k in range(9)))
+    assert result["unshown"] == ["x[0:]"] and len(result["arrays"]) == 8
+
+
+def test_what_no_canvas_could_hold_is_no_image():
+    kernel = "@sk.kernel\ndef k(x: Array2[f32]):\n    x[0, 0] = 1"
+    assert not run(kernel, "k.over(1)(np.zeros((70_000, 2), f32))")["arrays"][0]["isImage"]
 
 
 def test_written_arrays_are_given_as_text_and_for_pictures():
@@ -157,6 +206,11 @@ def test_the_gpu_s_results_are_shown_and_each_launch_is_compared(gpu, outcome, l
     assert [error["kind"] for error in result["errors"]] == ["Mismatch"] * (outcome == "differed")
 
 
+def test_a_launch_of_no_threads_is_not_said_to_have_run():
+    result = on_gpu(program(DOUBLE, "double.over(0)(np.ones(1, f32))"), None)
+    assert "nothing ran" in result["launches"][0]["words"]
+
+
 def test_what_webgpu_lacks_runs_on_the_interpreter_and_says_why():
     result = on_gpu(program(DOUBLE.replace("f32", "f64"), "double.over(1)(np.ones(1))"), None)
     assert result["arrays"][0]["rows"] == [["2.0"]] and "f64" in result["launches"][0]["words"]
@@ -191,6 +245,25 @@ def test_a_lesson_s_solution_passes_and_its_start_fails(name):
     [
         ("bounds", "assert len(out) == len(x)", "pass", [True, False]),
         ("bounds", "assert len(out) == len(x)", "assert len(out) == len(x) == 200", [False, True]),
+        ("bounds", "assert len(out) == len(x)", "assert sk.block_dim.x == 32", [False, False]),
+        (
+            "first-kernel",
+            "fahrenheit[i] = celsius[i] * 1.8",
+            "fahrenheit[0] = celsius[i]",
+            [False, False],
+        ),
+        (
+            "first-kernel",
+            "fahrenheit[i] =",
+            "for i in range(len(celsius)): fahrenheit[i] =",
+            [False, False],
+        ),
+        (
+            "reduction",
+            "step = 32",
+            "sk.atomic_add(total, 0, tile[t] * min(t, 1)); step = 0",
+            [False, True],
+        ),
         ("images", "min(max(y + dy, 0), height - 1)", "(y + dy) % height", [False, True]),
         ("mending-a-race", "tile[t] += left", "pass", [False, True]),
         ("shared-memory", "    sk.barrier()\n", "", [False, False]),

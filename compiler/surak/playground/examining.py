@@ -1,104 +1,127 @@
 """What the page shows as one types: errors, verdicts and code."""
 
-import ast
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import surak as sk
+from surak.frontend import parameters
 from surak.ir.variant import Variant
 from surak.playground import races, views
 from surak.playground.launching import Bound
 from surak.playground.reading import Program
+from surak.position import Pos
 from surak.runtime import emit, sizes
 from surak.runtime.compiled import Compiled
 from surak.runtime.verify import usual_block
 
 
+@dataclass
+class _Version:
+    """A kernel for some types and one block, with the verdicts on the worst of such launches."""
+
+    kernel: sk.Kernel
+    compiled: Compiled
+    block: Any
+    args: list[Any] | None = None
+    launch: dict[str, Any] | None = None
+
+
 class Examination:
-    """Each kernel is taken as its first launch has it, or failing that as it is annotated."""
+    """It looks at the first launch that each line makes, and at each kernel that none launches."""
 
     def __init__(self, text: str) -> None:
-        self.errors: list[sk.Error] = []
-        self._kernels: list[sk.Kernel] = []
-        self._first: dict[sk.Kernel, Bound] = {}
-        self._of_launch: dict[sk.Kernel, dict[str, Any]] = {}
+        self._errors: list[sk.Error] = []
+        self._versions: dict[object, _Version] = {}
+        self._untyped: list[str] = []
+        kernels: list[sk.Kernel] = []
         try:
-            self._read(Program(text))
+            program = Program(text)
+            kernels = program.kernels
+            self._follow(program)
         except sk.Error as error:
-            self.errors.append(error)
+            self._errors.append(error)
+        launched = {version.kernel for version in self._versions.values()}
+        for kernel in kernels:
+            if kernel not in launched:
+                self._add_unlaunched(kernel)
+        self._in_order = sorted(self._versions.values(), key=lambda v: kernels.index(v.kernel))
 
-    def _read(self, program: Program) -> None:
-        """Launches are run only for as long as another kernel may yet need their results."""
-        tree, launched = program.text.tree, set()
-        defined = sum(
-            isinstance(node, ast.FunctionDef) and _is_kernel(node) for node in ast.walk(tree)
-        )
-        try:
-            for launch in program.launches():
-                bound = Bound(launch)
-                if launch.kernel not in launched:
-                    launched.add(launch.kernel)
-                    self._first[launch.kernel] = bound
-                    self._of_launch[launch.kernel] = bound.verdicts()
-                if len(launched) >= defined:
-                    break
-                bound.interpret()
-        except sk.VerificationError:  # which the launch's verdicts have
-            pass
-        finally:
-            self._kernels = list(program.kernels)
-
-    def _each(self) -> Iterable[tuple[sk.Kernel, Compiled, Any]]:
-        for kernel in self._kernels:
-            bound = self._first.get(kernel)
+    def _follow(self, program: Program) -> None:
+        """Launches are run only for as long as another line may yet need their results."""
+        seen, count = set[Pos](), program.count_launching_lines()
+        for launch in program.launches():
+            bound = Bound(launch)
+            if launch.pos not in seen:
+                seen.add(launch.pos)
+                self._add_launch(bound)
+            if len(seen) == count:
+                return
             try:
-                compiled = bound.compiled if bound else kernel._typed_like(None)
-            except sk.Error as error:
-                self.errors.append(error)
-            else:
-                yield (
-                    kernel,
-                    compiled,
-                    (bound and bound.launch.block) or usual_block(compiled.kernel),
-                )
+                bound.interpret()
+            except sk.VerificationError:
+                self._add_launch(bound)
+                return
+
+    def _add_launch(self, bound: Bound) -> None:
+        launch, verdicts = bound.launch, bound.verdicts()
+        block = launch.block or usual_block(bound.compiled.kernel)
+        key = bound.compiled, sizes.block_dims(block), sizes.rank(block)
+        known = self._versions.get(key)
+        if known is None or _trouble(verdicts) > _trouble(known.launch):
+            placed = {**verdicts, "line": launch.pos.line}
+            self._versions[key] = _Version(
+                launch.kernel, bound.compiled, block, launch.args, placed
+            )
+
+    def _add_unlaunched(self, kernel: sk.Kernel) -> None:
+        try:
+            if not all(map(parameters.as_annotated, kernel._parameters)):
+                self._untyped.append(kernel.__name__)
+                return
+            compiled = kernel._typed_like(None)
+            self._versions[kernel] = _Version(kernel, compiled, usual_block(compiled.kernel))
+        except sk.Error as error:
+            self._errors.append(error)
 
     def verdicts(self) -> dict[str, Any]:
+        untyped = {"launch": None, "all": None, "whyNot": "a launch must give it its types"}
         kernels = [
-            {
-                "name": kernel.__name__,
-                "launch": self._of_launch.get(kernel),
-                "all": self._for_all(kernel, compiled, block),
-            }
-            for kernel, compiled, block in self._each()
+            {"name": version.kernel.__name__, "launch": version.launch, **_for_all(version)}
+            for version in self._in_order
         ]
-        distinct = {str(error): error for error in self.errors}.values()
+        kernels += [{"name": name, **untyped} for name in self._untyped]
+        distinct = {str(error): error for error in self._errors}.values()
         return {"kernels": kernels, "errors": [views.problem(error) for error in distinct]}
-
-    def _for_all(self, kernel: sk.Kernel, compiled: Compiled, block: Any) -> dict[str, Any]:
-        args = self._first[kernel].launch.args if kernel in self._first else None
-        report, race = sk.verify(kernel, block=block, args=args, device="interp"), None
-        if report.verdicts["races"] == "refuted":
-            variant = Variant.plain(compiled.kernel, sizes.block_dims(block))
-            race = races.of_all(
-                compiled, compiled.all_launches(variant, "interp", sizes.rank(block))
-            )
-        return {**views.report(report), "race": race}
 
     def code(self, targets: list[str]) -> dict[str, Any]:
         kernels = [
-            {"name": kernel.__name__, "targets": [_code(compiled, t, block) for t in targets]}
-            for kernel, compiled, block in self._each()
+            {"name": version.kernel.__name__, "targets": [_code(version, t) for t in targets]}
+            for version in self._in_order
         ]
         return {"kernels": kernels}
 
 
-def _is_kernel(node: ast.FunctionDef) -> bool:
-    return any("func" not in ast.unparse(decorator) for decorator in node.decorator_list)
+def _trouble(launch: Any) -> tuple[int, int]:
+    verdicts = list(launch["verdicts"].values())
+    return verdicts.count("refuted"), verdicts.count("unknown")
 
 
-def _code(compiled: Compiled, target: str, block: Any) -> dict[str, Any]:
+def _for_all(version: _Version) -> dict[str, Any]:
+    compiled, block, race = version.compiled, version.block, None
     try:
-        text = emit.code_for(compiled, target, sizes.block_dims(block), sizes.rank(block))
+        report = sk.verify(version.kernel, block=block, args=version.args, device="interp")
+    except sk.Error as error:  # its preconditions may rule out a block that was only a guess
+        return {"all": None, "whyNot": error.cause}
+    if report.verdicts["races"] == "refuted":
+        variant = Variant.plain(compiled.kernel, sizes.block_dims(block))
+        race = races.of_all(compiled, compiled.all_launches(variant, "interp", sizes.rank(block)))
+    return {"all": {**views.report(report), "race": race}}
+
+
+def _code(version: _Version, target: str) -> dict[str, Any]:
+    dims, rank = sizes.block_dims(version.block), sizes.rank(version.block)
+    try:
+        text = emit.code_for(version.compiled, target, dims, rank)
     except sk.Error as error:
         return {"target": target, "text": views.problem(error)["text"], "isRefused": True}
     return {"target": target, "text": text, "isRefused": False}

@@ -7,12 +7,9 @@ import json
 from collections.abc import Generator
 from typing import Any, TypeAlias
 
-import numpy as np
-
 import surak as sk
 from surak.drivers import registry
 from surak.drivers.gpu.program import Gpu
-from surak.ir.variant import array_params
 from surak.playground import caps, races, views
 from surak.playground.browser import Browser
 from surak.playground.reading import Launch, ProgramError
@@ -58,10 +55,15 @@ class Bound:
     @property
     def written(self) -> list[tuple[Any, str, Any]]:
         """Each parameter that the kernel writes, with the argument's text and the argument."""
-        given = zip(self.launch.written, self.launch.args, strict=True)
-        arrays = [(text, arg) for text, arg in given if isinstance(arg, np.ndarray | sk.Vector)]
-        pairs = zip(array_params(self.compiled.kernel), arrays, strict=True)
-        return [(param, *array) for param, array in pairs if param in self.compiled.writes]
+        texts = dict(zip(map(id, self.launch.args), self.launch.written, strict=True))
+        pairs = zip(self.compiled.kernel.params, self._spread, strict=True)
+        return [
+            (param, texts[id(arg)], arg) for param, arg in pairs if param in self.compiled.writes
+        ]
+
+    @property
+    def has_threads(self) -> bool:
+        return self._geometry.threads > 0
 
     def verdicts(self, device: str = "interp") -> dict[str, Any]:
         launch = self.launch

@@ -21,9 +21,10 @@ def mark(lesson: Lesson, text: str) -> dict[str, Any]:
     else:
         wrong, unproved = _tried(lesson, program)
         if lesson.block and not unproved:
-            kernel = program.names[lesson.kernel]
-            report = sk.verify(kernel, block=tuple(lesson.block), device="interp")
-            unproved = _first_finding(lesson, report)
+            unproved = _unproved_for_all(lesson, program.names[lesson.kernel], tuple(lesson.block))
+        elif wrong and not unproved:
+            cause = "the launches after the one that went wrong were not tried"
+            unproved = ProgramError(cause, NOWHERE, "Mend that first.")
         scope = "every launch" if lesson.block else "those launches"
         checks = [
             _check("It gives the right results on the lesson's own launches", wrong),
@@ -67,10 +68,18 @@ def _tried(lesson: Lesson, answer: Program) -> tuple[sk.Error | None, sk.Error |
     return None, unproved
 
 
+def _unproved_for_all(lesson: Lesson, kernel: sk.Kernel, block: Any) -> sk.Error | None:
+    try:
+        return _first_finding(lesson, sk.verify(kernel, block=block, device="interp"))
+    except sk.Error as error:  # as when no launch can meet the preconditions
+        return error
+
+
 def _from_outside(error: sk.Error) -> sk.Error:
     """The learner cannot see the trial, so a failed assertion is told by its words alone."""
     is_assertion = isinstance(error, ProgramError) and error.file == _TRIAL
-    return ProgramError(error.cause, NOWHERE, "Press Run to see yours.") if is_assertion else error
+    remedy = "Press Run, and look at the output."
+    return ProgramError(error.cause, NOWHERE, remedy) if is_assertion else error
 
 
 def _first_finding(lesson: Lesson, report: sk.VerifyReport) -> sk.Error | None:

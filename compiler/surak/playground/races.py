@@ -47,7 +47,8 @@ def _search(
 
                 size = these.subgroup_size
                 if found := trail.to_race(kernel, stage.geometry, fresh, size, stage.blocks):
-                    return {"launch": stage.text, **_picture(found)}
+                    has_blocks = stage.geometry.block is not None
+                    return {"launch": stage.text, "hasBlocks": has_blocks, **_picture(found)}
     return None
 
 

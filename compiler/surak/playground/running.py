@@ -15,6 +15,7 @@ class Run:
     def __init__(self, text: str, has_gpu: bool) -> None:
         self._text, self._has_gpu = text, has_gpu
         self._arrays: dict[str, Any] = {}
+        self._unshown: set[str] = set()
         self._notes = Counter[tuple[str, int, str, str]]()
         self._errors: list[dict[str, Any]] = []
 
@@ -29,7 +30,7 @@ class Run:
                     race = bound.verdicts()["race"]
                     raise
                 self._notes[launch.kernel.__name__, launch.pos.line, outcome, words] += 1
-                self._arrays.update({name: array for _, name, array in bound.written})
+                self._show({name: array for _, name, array in bound.written})
         except sk.Error as error:
             self._errors.append(views.problem(error))
         fields = "kernel", "line", "outcome", "words"
@@ -37,13 +38,22 @@ class Run:
             "launches": [
                 dict(zip(fields, k, strict=True), count=n) for k, n in self._notes.items()
             ],
-            "arrays": [views.array(*item) for item in list(self._arrays.items())[-_MOST_ARRAYS:]],
+            "arrays": [views.array(*item) for item in self._arrays.items()],
+            "unshown": sorted(self._unshown - set(self._arrays)),
             "errors": self._errors,
             "race": race,
         }
 
+    def _show(self, arrays: dict[str, Any]) -> None:
+        self._arrays.update(arrays)
+        for name in list(self._arrays)[:-_MOST_ARRAYS]:
+            self._unshown.add(name)
+            del self._arrays[name]
+
     def _launch(self, bound: Bound) -> Asking:
         """Gives where it ran and how that compared, as a word and as a sentence."""
+        if not bound.has_threads:
+            return "interpreted", "has no threads, so nothing ran"
         if not self._has_gpu:
             bound.interpret()
             return "interpreted", "ran on the interpreter, as this browser offers no WebGPU"

@@ -71,12 +71,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.NOT_FOUND)
         elif not (length.isascii() and length.isdigit()):
             self.send_error(HTTPStatus.LENGTH_REQUIRED)
-        elif float(length) > caps.REQUEST_BYTES:
+        elif float(length) > caps.REQUEST_BYTES:  # `int` refuses thousands of digits
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         else:
-            self._reply(
-                "application/json", self.server.worker.ask(self.rfile.read(int(float(length))))
-            )
+            request = self.rfile.read(int(float(length)))
+            self._reply("application/json", self.server.worker.ask(request))
 
     def _is_ours(self, *, needs_origin: bool) -> bool:
         port = "" if self.server.server_port == 80 else f":{self.server.server_port}"

@@ -11,7 +11,8 @@ from surak.playground.reading.program import FILE
 from surak.position import Pos
 
 _ROWS, _COLUMNS = 256, 32  # of an array's numbers
-_CHANNELS = (1, 3, 4)
+_CHANNELS = (), (1,), (3,), (4,)
+_LONGEST_SIDE = 16_384  # of a canvas that browsers draw
 
 
 def problem(error: sk.Error) -> dict[str, Any]:
@@ -58,8 +59,12 @@ def array(name: str, held: Any) -> dict[str, Any]:
         "rows": rows,
         "isWhole": sum(map(len, rows)) == data.size,
         "values": base64.b64encode(values).decode(),
-        "isImage": is_scalar and (data.ndim == 2 or data.shape[2:] in [(n,) for n in _CHANNELS]),
+        "isImage": is_scalar and _is_image(data.shape),
     }
+
+
+def _is_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) > 1 and shape[2:] in _CHANNELS and max(shape) <= _LONGEST_SIDE
 
 
 def _record_text(vector: sk.Vector, place: tuple[int, ...]) -> str:

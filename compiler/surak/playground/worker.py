@@ -1,9 +1,10 @@
 """The process that answers the server's requests, a line each, and the server's hold on it."""
 
 import contextlib
-import faulthandler
 import json
 import os
+import queue
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,6 @@ import threading
 from surak.playground import caps
 
 _CACHE_MEGABYTES = 32
-_GRACE = 5  # seconds after which a worker whose server has gone ends itself
 
 
 class Worker:
@@ -20,13 +20,15 @@ class Worker:
 
     def __init__(self, seconds: float = caps.SECONDS) -> None:
         self._seconds = seconds
-        self._cache = tempfile.TemporaryDirectory(prefix="surak-", ignore_cleanup_errors=True)
+        self._cache = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
         self._why_ended = ""
 
     def ask(self, request: bytes) -> bytes:
         with self._turn:
+            if self._process and self._process.poll() is not None:  # it died while it was idle
+                self._discard()
             process = self._process = self._process or self._start()
             assert process.stdin and process.stdout
             self._why_ended = "The worker ended, perhaps for lack of memory."
@@ -42,13 +44,10 @@ class Worker:
                 answer = b""
             timer.cancel()
             timer.join()
-            if not answer.endswith(b"\n") or process.returncode is not None:
-                self._discard()
-            return (
-                answer
-                if answer.endswith(b"\n")
-                else json.dumps({"failure": self._why_ended}).encode()
-            )
+            if answer.endswith(b"\n"):
+                return answer
+            self._discard()
+            return json.dumps({"failure": self._why_ended}).encode()
 
     def end(self, why: str) -> None:
         """End the request that is under way, if there is one."""
@@ -61,14 +60,14 @@ class Worker:
         self.end("The server has stopped.")
         with self._turn:
             self._discard()
-            self._cache.cleanup()
 
     def _start(self) -> subprocess.Popen[bytes]:
+        self._cache = tempfile.mkdtemp(prefix="surak-")
         settings = {k: v for k, v in os.environ.items() if not k.startswith("SURAK_")}
-        settings |= {"SURAK_CACHE_DIR": self._cache.name, "SURAK_CACHE_MB": str(_CACHE_MEGABYTES)}
+        settings |= {"SURAK_CACHE_DIR": self._cache, "SURAK_CACHE_MB": str(_CACHE_MEGABYTES)}
         settings["OPENBLAS_NUM_THREADS"] = "1"  # each would take address space from the cap
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(self._seconds + _GRACE)],
+            [sys.executable, "-P", "-m", __name__, self._cache],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=settings,
@@ -81,9 +80,18 @@ class Worker:
             process.kill()
             with contextlib.suppress(OSError), process:
                 pass
+            shutil.rmtree(self._cache, ignore_errors=True)
 
 
-def _serve(seconds: float) -> None:
+def _listen(requests: queue.SimpleQueue[bytes], cache: str) -> None:
+    """The input ends when the server does, however that was, and whatever is under way here."""
+    for line in sys.stdin.buffer:
+        requests.put(line)
+    shutil.rmtree(cache, ignore_errors=True)
+    os._exit(0)
+
+
+def _serve(cache: str) -> None:
     from surak.playground.service import Service
 
     if sys.platform == "linux":
@@ -92,14 +100,14 @@ def _serve(seconds: float) -> None:
         most = resource.getrlimit(resource.RLIMIT_AS)[1]
         cap = caps.MEMORY_BYTES if most < 0 else min(most, caps.MEMORY_BYTES)
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    service = Service()
-    for line in sys.stdin.buffer:
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        answer = service.answer(line.decode(errors="replace"))
-        faulthandler.cancel_dump_traceback_later()
-        sys.stdout.buffer.write(answer.encode() + b"\n")
-        sys.stdout.buffer.flush()
+    service, requests = Service(), queue.SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=[requests, cache], daemon=True).start()
+    while True:
+        answer = service.answer(requests.get().decode(errors="replace"))
+        with contextlib.suppress(BrokenPipeError):  # the listener has yet to clear up
+            sys.stdout.buffer.write(answer.encode() + b"\n")
+            sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":
-    _serve(float(sys.argv[1]))
+    _serve(sys.argv[1])

@@ -21,6 +21,7 @@ let gpu = findGpu();
 let page, timer;
 let edition = 0; // of the text. An answer about an earlier one is never shown as current.
 let examinations = 0;
+let underlined = []; // what the verdicts on this edition found
 
 function showStatus(status) {
   fill(byId("status"), status);
@@ -41,6 +42,7 @@ function show(id, children, isCurrent = true) {
 
 function outdate() {
   edition += 1;
+  underlined = [];
   for (const id of ["verdicts", "listings", "output", "marks"]) byId(id).classList.add("stale");
   examineSoon();
 }
@@ -56,6 +58,8 @@ function examineSoon() {
 }
 
 async function examine() {
+  clearTimeout(timer);
+  timer = null;
   const [mine, turn, text] = [edition, ++examinations, editor.text];
   const isLatest = () => mine === edition && turn === examinations;
   let waiting = ["verdicts", "listings"];
@@ -64,12 +68,14 @@ async function examine() {
       const verdicts = isLatest() && (await ask({ action: "verdicts", text }));
       if (!isLatest()) return;
       show(waiting.shift(), verdictsView(verdicts, reveal));
-      editor.underline(underlines(verdicts));
+      editor.underline((underlined = underlines(verdicts)));
       const code = await ask({ action: "code", text, targets: chosenTargets() });
       if (isLatest()) show(waiting.shift(), listingsView(code));
     });
   } catch (failure) {
-    if (isLatest()) waiting.forEach((id, k) => show(id, k === 0 && failureBox(failure.message)));
+    if (!isLatest()) return;
+    if (waiting.includes("verdicts")) editor.underline([]);
+    waiting.forEach((id, k) => show(id, k === 0 && failureBox(failure.message)));
   }
 }
 
@@ -77,6 +83,7 @@ async function examine() {
 async function press(button, id, status, work) {
   const [mine, here] = [edition, page];
   if (byId(button).ariaDisabled === "true") return;
+  if (timer) examine(); // first, so that it undoes nothing of this
   byId(button).ariaDisabled = "true";
   const view = await engine.job(status, work).catch((failure) => failureBox(failure.message));
   byId(button).ariaDisabled = "false";
@@ -87,7 +94,7 @@ async function press(button, id, status, work) {
 }
 
 function run() {
-  const text = editor.text;
+  const [mine, text] = [edition, editor.text];
   return press("run", "output", "Running…", async (ask) => {
     if ((await gpu)?.isLost) gpu = findGpu();
     const device = await gpu;
@@ -99,8 +106,15 @@ function run() {
       );
       result = await ask({ action: "resume", token: result.token, answer });
     }
+    if (mine === edition) underlineAlso(result.errors);
     return outputView(result, reveal, !document.querySelector("#verdicts:not(.stale) .race"));
   });
+}
+
+/** Some errors show only in a run. */
+function underlineAlso(errors) {
+  const fresh = errors.filter(({ cause }) => !underlined.some((known) => known.cause === cause));
+  editor.underline([...underlined, ...fresh.map((error) => ({ ...error, severity: "error" }))]);
 }
 
 function mark() {

@@ -9,11 +9,12 @@ import { fromBase64 } from "./webgpu.js";
 const FEW = 32; // numbers, which are clearer as they are than in a picture
 
 /** The verdicts may show the same race already. */
-export function outputView({ launches, printed, arrays, errors, race }, reveal, showsRace) {
+export function outputView({ launches, printed, arrays, unshown, errors, race }, reveal, showsRace) {
   const parts = [
     errors.map((error) => problemBox(error, reveal)),
     race && showsRace && racePicture(race),
     arrays.map(arrayView),
+    unshown.length > 0 && el("p.quiet", `Also written, and not shown: ${unshown.join(", ")}.`),
     printed && scroller("pre.printed", printed),
     launches.length > 0 && el("ul.launches", launches.map(launchView)),
   ];
@@ -49,5 +50,7 @@ function numbers({ rows, shape, type, isWhole }) {
   const body = isList
     ? el("ol.numbers", rows.map(([text], at) => el("li", el("small", String(at)), text)))
     : el("table.numbers", rows.map((row, at) => el("tr", el("th", String(at)), row.map((text) => el("td", text)))));
-  return [scroller("div", body), !isWhole && el("p.quiet", "Only its start is shown.")];
+  const isFolded = shape.length === 3 && type !== "records";
+  const folding = isFolded && el("p.quiet", `Each row holds ${shape[1]} runs of ${shape[2]}, one after another.`);
+  return [scroller("div", body), folding, !isWhole && el("p.quiet", "Only its start is shown.")];
 }

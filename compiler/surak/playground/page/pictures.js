@@ -28,27 +28,32 @@ function oddities(values) {
 function outline(values, share) {
   const columns = new Map();
   values.forEach((value, at) => {
-    if (!Number.isFinite(value)) return;
     const x = Math.round(values.length > 1 ? (at * WIDTH) / (values.length - 1) : WIDTH / 2);
     const y = HEIGHT * (1 - share(value));
     const [top, bottom] = columns.get(x) ?? [y, y];
-    columns.set(x, [Math.min(top, y), Math.max(bottom, y)]);
+    columns.set(x, Number.isFinite(value) ? [Math.min(top, y), Math.max(bottom, y)] : columns.get(x));
   });
-  return [...columns].flatMap(([x, ys]) => ys.map((y) => `${x},${y.toFixed(1)}`));
+  const runs = [[]]; // a column with no finite value ends one
+  for (const [x, ys] of columns) {
+    if (ys) runs.at(-1).push(...ys.map((y) => `${x},${y.toFixed(1)}`));
+    else runs.push([]);
+  }
+  return runs.filter((run) => run.length > 0);
+}
+
+function svgNode(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, value));
+  return node;
 }
 
 export function plot({ name }, values) {
   const { low, high, share } = range(values);
-  const points = outline(values, share);
-  const [svg, line, dots] = ["svg", "polyline", "path"].map((tag) =>
-    document.createElementNS("http://www.w3.org/2000/svg", tag),
-  );
-  svg.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
-  svg.setAttribute("preserveAspectRatio", "none");
+  const runs = outline(values, share);
+  const svg = svgNode("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" });
   Object.assign(svg, { role: "img", ariaLabel: `${name}, from ${short(low)} to ${short(high)}` });
-  line.setAttribute("points", points.join(" "));
-  if (values.length <= MOST_DOTS) dots.setAttribute("d", points.map((point) => `M${point}h0`).join(""));
-  svg.append(line, dots);
+  svg.append(...runs.map((run) => svgNode("polyline", { points: run.join(" ") })));
+  if (values.length <= MOST_DOTS) svg.append(svgNode("path", { d: runs.flat().map((point) => `M${point}h0`).join("") }));
   const ends = (axis, first, last) => el(`div.axis.${axis}`, el("span", first), el("span", last));
   const frame = [ends("y", short(high), short(low)), svg, ends("x", "0", String(values.length - 1))];
   return [el("div.plot", frame), oddities(values)];
@@ -60,14 +65,19 @@ function onRamp(share) {
   return RAMP[below].map((level, k) => level + (RAMP[below + 1][k] - level) * (at - below));
 }
 
-export function image({ name, shape: [height, width, channels = 1] }, values) {
+/** Floats that are meant to go from 0 to 1 often overshoot a little. */
+function fullLevel(type, high) {
+  return type === "bool" || (type.startsWith("f") && high < 4) ? 1 : 255;
+}
+
+export function image({ name, type, shape: [height, width, channels = 1] }, values) {
   const { low, high, share } = range(values);
-  const scale = high > 1 ? 1 : 255;
+  const full = fullLevel(type, high);
   const pixels = new ImageData(width, height);
   for (let at = 0; at < width * height; at++) {
     const own = values.subarray(at * channels, (at + 1) * channels);
     if (own.every(Number.isFinite)) {
-      const colour = channels === 1 ? onRamp(share(own[0])) : own.map((level) => level * scale);
+      const colour = channels === 1 ? onRamp(share(own[0])) : own.map((level) => (255 * level) / full);
       pixels.data.set([...colour, 255].slice(0, 4), 4 * at);
     }
   }
@@ -75,5 +85,6 @@ export function image({ name, shape: [height, width, channels = 1] }, values) {
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   const bar = el("span.ramp");
   bar.style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
-  return [canvas, channels === 1 && el("div.legend", short(low), bar, short(high)), oddities(values)];
+  const legend = channels === 1 ? [short(low), bar, short(high)] : `${"RGBA".slice(0, channels)}, each from 0 to ${full}`;
+  return [canvas, el("div.legend", legend), oddities(values)];
 }

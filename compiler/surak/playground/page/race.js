@@ -25,7 +25,8 @@ function threadName(race, number) {
 function caption(race) {
   const cell = race.cells.find(({ number }) => number === race.clash[0].cell).name;
   const sides = race.clash.map(({ thread, kind, line }) => `${threadName(race, thread)} ${kind} it on line ${line}`);
-  const why = race.sameBlock ? "No barrier comes between them." : "They are in different blocks, which nothing orders.";
+  const apart = race.hasBlocks ? "They are in different blocks, which nothing orders." : "Nothing orders them.";
+  const why = race.sameBlock ? "No barrier comes between them." : apart;
   return [el("b", "Race on ", el("code", cell), ": "), `${sides.join(", and ")}. ${why}`];
 }
 

@@ -46,14 +46,14 @@ export function underlines({ kernels, errors }) {
 /** A property's findings for all launches are left out if this launch has its own. */
 function shown({ launch, all }) {
   const own = (launch?.findings ?? []).map((finding) => ({ finding, isOfLaunch: true }));
-  const others = all.findings.filter(({ property }) => !launch || launch.verdicts[property] === "proved");
+  const others = (all?.findings ?? []).filter(({ property }) => !launch || launch.verdicts[property] === "proved");
   const both = [...own, ...others.map((finding) => ({ finding, isOfLaunch: false }))];
   return both.sort((a, b) => (b.finding.verdict === "refuted") - (a.finding.verdict === "refuted"));
 }
 
 function kernelView(kernel, reveal) {
   const findings = shown(kernel);
-  const race = kernel.launch?.race ?? kernel.all.race;
+  const race = kernel.launch?.race ?? kernel.all?.race;
   const boxes = findings.slice(0, MOST_FINDINGS).map(({ finding, isOfLaunch }) => {
     const title = `${finding.property}: ${finding.verdict}, for ${isOfLaunch ? "this" : "some"} launch`;
     return problemBox(finding, reveal, finding.verdict, title);
@@ -61,7 +61,8 @@ function kernelView(kernel, reveal) {
   const more = findings.length - MOST_FINDINGS;
   return el(
     "div.kernel",
-    table(kernel),
+    (kernel.launch || kernel.all) && table(kernel),
+    !kernel.all && el("p.quiet", el("code", kernel.name), ` has no verdicts for every launch, as ${kernel.whyNot}.`),
     race && racePicture(race),
     boxes,
     more > 0 && el("p.quiet", `And ${more} more, underlined in the program.`),
@@ -84,7 +85,7 @@ function table({ name, launch, all }) {
     el(
       "table.verdicts",
       el("thead", el("tr", el("th", el("code", name)), heads)),
-      el("tbody", launch && row("This launch", launch), row("Every launch", all)),
+      el("tbody", launch && row(`This launch, line ${launch.line}`, launch), all && row("Every launch", all)),
     ),
   );
 }

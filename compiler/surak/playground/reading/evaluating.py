@@ -1,14 +1,14 @@
 """The expressions of a program's host code."""
 
 import ast
+import builtins
 import dataclasses
-import operator
 import typing
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType, UnionType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,35 +17,11 @@ import surak as sk
 from surak.lang.records import declaration_of
 from surak.playground import caps
 from surak.playground.reading import offered, sizes
+from surak.playground.reading.operators import operate, unary
 from surak.playground.reading.text import ProgramError, Text
 
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.MatMult: operator.matmul,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.UAdd: operator.pos,
-    ast.USub: operator.neg,
-    ast.Invert: operator.invert,
-    ast.Not: operator.not_,
-}
-_NUMBER = int | float | np.generic | np.ndarray
 _LONGEST_FORMAT = 6  # characters, which bounds a width
+_LAUNCH = "Write kernel[grid, block](...) or kernel.over(n)(...), on a line by itself."
 BEYOND = "Around its kernels, the playground reads only arrays, arithmetic, launches and prints."
 
 
@@ -110,16 +86,29 @@ class Evaluator:
         for names in (self._names, offered.BUILT_IN):
             if node.id in names and (node.id != "__name__" or names is offered.BUILT_IN):
                 return names[node.id]
+        if node.id in vars(builtins):
+            remedy = f"Of Python's functions it has {', '.join(sorted(offered.FUNCTION_NAMES))}."
+            raise self._text.error(f"the playground has no `{node.id}`", node, remedy)
         raise self._text.error(f"`{node.id}` is not defined", node, "Define or import it above.")
 
     def _Tuple(self, node: ast.Tuple) -> Any:
         return tuple(self._List(node))
 
     def _List(self, node: ast.List | ast.Tuple) -> Any:
-        sizes.weight(items := [self.value(item) for item in node.elts])
+        sizes.weight(items := self.values(node.elts))
         return items
 
-    def _ListComp(self, node: ast.ListComp) -> Any:
+    def values(self, nodes: list[ast.expr]) -> list[Any]:
+        values: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values.extend(self.value(node.value))
+                sizes.allow(len(values))
+            else:
+                values.append(self.value(node))
+        return values
+
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         (loop, *others), outer = node.generators, self._names
         if others or loop.is_async or not isinstance(loop.target, ast.Name):
             raise TypeError("a comprehension here has one `for`, with one name")
@@ -135,6 +124,8 @@ class Evaluator:
             self._names = outer
         return items
 
+    _GeneratorExp = _ListComp
+
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
 
@@ -148,7 +139,7 @@ class Evaluator:
         return self.value(node.values[-1])
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
-        return _OPERATORS[type(node.op)](self.value(node.operand))
+        return unary(node.op, self.value(node.operand))
 
     def _BinOp(self, node: ast.BinOp) -> Any:
         return operate(node.op, self.value(node.left), self.value(node.right))
@@ -156,7 +147,8 @@ class Evaluator:
     def _Compare(self, node: ast.Compare) -> Any:
         left = self.value(node.left)
         for op, written in zip(node.ops, node.comparators, strict=True):
-            result = operate(op, left, left := self.value(written))
+            right = self.value(written)
+            result, left = operate(op, left, right), right
             if written is node.comparators[-1] or not result:
                 break
         return result
@@ -166,10 +158,8 @@ class Evaluator:
         return "".join(parts)
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Any:
-        spec, value = (
-            self.value(node.format_spec) if node.format_spec else "",
-            self.value(node.value),
-        )
+        value = self.value(node.value)
+        spec = self.value(node.format_spec) if node.format_spec else ""
         if len(spec) > _LONGEST_FORMAT:
             raise sizes.TooLarge(f"a format may have {_LONGEST_FORMAT} characters")
         return format(repr(value) if node.conversion == ord("r") else value, spec)
@@ -178,23 +168,22 @@ class Evaluator:
         owner, name = self.value(node.value), node.attr
         if isinstance(owner, sk.Kernel) and name == "over":
             return Bound(lambda shape: Sized(owner, shape, None))
-        if method := offered.METHODS.get(type(owner), {}).get(name):
+        if method := _methods(owner).get(name):
             return Bound(partial(method, owner))
         if name in _readable(owner):
             return getattr(owner, name)
         cause = f"`{self._text.pos(node.value).snippet}` has no `{name}` in the playground"
-        known = sorted({*_readable(owner), *offered.METHODS.get(type(owner), ())})
-        raise self._text.error(cause, node, f"It has {', '.join(known) or 'no attributes'}.")
+        raise self._text.error(cause, node, instead_of(owner, name))
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         owner, index = self.value(node.value), self.value(node.slice)
         if isinstance(owner, sk.Kernel):
-            owner[index]
+            owner[index]  # which checks the sizes
             return Sized(owner, *index)
         is_generic = any(owner is generic for generic in offered.GENERICS)
         if not (is_generic or isinstance(owner, np.ndarray | np.void | sk.Vector | tuple | list)):
             raise TypeError(f"{type(owner).__name__} cannot be indexed here")
-        allow_index(owner, index)
+        sizes.allow_index(owner, index)
         return owner[index]
 
     def _Call(self, node: ast.Call) -> Any:
@@ -204,11 +193,8 @@ class Evaluator:
         call = _callable(callee)
         if call is None:
             raise self._not_callable(callee, node)
-        sizes.weight(result := call(*self.arguments(node), **self.keywords(node)))
+        sizes.weight(result := call(*self.values(node.args), **self.keywords(node)))
         return result
-
-    def arguments(self, node: ast.Call) -> list[Any]:
-        return [self.value(argument) for argument in node.args]
 
     def keywords(self, node: ast.Call) -> dict[str, Any]:
         if any(keyword.arg is None for keyword in node.keywords):
@@ -217,7 +203,7 @@ class Evaluator:
 
     def _not_callable(self, callee: object, node: ast.Call) -> ProgramError:
         if isinstance(callee, Sized):
-            return self._text.error("a launch gives no value", node, "Put it on a line by itself.")
+            return self._text.error("the playground reads a launch only as a whole", node, _LAUNCH)
         cause = f"`{self._text.pos(node.func).snippet}` cannot be called outside a kernel"
         return self._text.error(cause, node.func, BEYOND)
 
@@ -230,62 +216,20 @@ def _callable(thing: object) -> Callable[..., Any] | None:
     return next((call for function, call in offered.CALLS.items() if function is thing), None)
 
 
+def instead_of(owner: object, name: str) -> str:
+    """The remedy for a name that `owner` lacks."""
+    if owner is offered.MODULES["surak"] and name in offered.INSTEAD:
+        return offered.INSTEAD[name]
+    return f"It has {', '.join(sorted({*_readable(owner), *_methods(owner)})) or 'no attributes'}."
+
+
+def _methods(owner: object) -> dict[str, Any]:
+    return next((each for kind, each in offered.METHODS.items() if isinstance(owner, kind)), {})
+
+
 def _readable(owner: object) -> list[str]:
     if isinstance(owner, ModuleType):
         return [name for name in vars(owner) if not name.startswith("_")]
     if declaration_of(type(owner)):
         return [field.name for field in dataclasses.fields(typing.cast(Any, owner))]
     return list(offered.ATTRIBUTES.get(type(owner), ()))
-
-
-def allow_index(owner: object, index: Any) -> None:
-    """Arrays of indices broadcast, and each of them may pick whole rows."""
-    parts = index if isinstance(index, tuple) else (index,)
-    picks = [part for part in parts if isinstance(part, np.ndarray | list | tuple)]
-    if picks and isinstance(owner, np.ndarray | sk.Vector):
-        hollow = np.broadcast_to(np.zeros((), bool), owner.shape)
-        sizes.allow_broadcast(picks)
-        row = hollow.size // max(1, min(hollow.shape, default=1)) if len(picks) < hollow.ndim else 1
-        is_mask = all(np.asarray(pick).dtype == bool for pick in picks)
-        sizes.allow(np.broadcast(*picks, 0).size * (1 if is_mask else row), owner.dtype.itemsize)
-
-
-def operate(op: ast.AST, left: Any, right: Any) -> Any:
-    if type(op) not in _OPERATORS:
-        raise TypeError("the playground has no `is` or `in` outside a kernel")
-    if isinstance(left, np.ndarray | np.generic) or isinstance(right, np.ndarray | np.generic):
-        _allow_arrays(op, left, right)
-    elif isinstance(left, _NUMBER) and isinstance(right, _NUMBER):
-        _allow_integers(op, left, right)
-    elif isinstance(op, ast.Mult) and isinstance(left, list | tuple):
-        sizes.allow(sizes.weight(left) * operator.index(right))
-    elif not (isinstance(op, ast.cmpop | ast.Add) or all(map(_is_type, (left, right)))):
-        raise TypeError(f"this takes numbers, not {type(left).__name__} and {type(right).__name__}")
-    sizes.weight(result := _OPERATORS[type(op)](left, right))
-    return result
-
-
-def _is_type(thing: object) -> bool:
-    return isinstance(thing, type | UnionType)
-
-
-def _allow_arrays(op: ast.AST, left: Any, right: Any) -> None:
-    if not (isinstance(left, _NUMBER) and isinstance(right, _NUMBER)):
-        if not isinstance(op, ast.cmpop):
-            raise TypeError("make both sides arrays or numbers, as with np.array")
-    if not isinstance(op, ast.MatMult):
-        sizes.allow_broadcast((left, right))
-    elif max(np.ndim(left), np.ndim(right)) > 2:
-        raise TypeError("`@` takes vectors and matrices here")
-    else:
-        sizes.allow_shape((*np.shape(left)[:-1], *np.shape(right)[1:]))
-
-
-def _allow_integers(op: ast.AST, left: Any, right: Any) -> None:
-    if isinstance(left, int) and isinstance(right, int):
-        if isinstance(op, ast.Pow):
-            sizes.allow_bits((abs(left).bit_length() - 1) * right if abs(left) > 1 else 0)
-        elif isinstance(op, ast.LShift):
-            sizes.allow_bits(left.bit_length() + right)
-        elif isinstance(op, ast.Mult):
-            sizes.allow_bits(left.bit_length() + right.bit_length())

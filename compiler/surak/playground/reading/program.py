@@ -1,10 +1,10 @@
 """The statements of a program's host code, which pause at each launch."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from surak.frontend import annotations
 from surak.playground import caps
 from surak.playground.reading import offered, sizes
 from surak.playground.reading.defining import Definer
-from surak.playground.reading.evaluating import BEYOND, Evaluator, Sized, allow_index, operate
+from surak.playground.reading.evaluating import BEYOND, Evaluator, Sized, instead_of
+from surak.playground.reading.operators import operate
 from surak.playground.reading.text import Text
 from surak.position import DEFERRED, Pos
 
@@ -32,13 +33,17 @@ class Launch:
     pos: Pos
 
 
+_Running: TypeAlias = Generator[Launch, None, ast.Break | ast.Continue | None]
+"""It gives the statement that cut it short, if one did."""
+
+
 class Program:
     """It sets context variables, so it is used inside a context of its own."""
 
     def __init__(self, text: str, file: str = FILE, given: Mapping[str, Any] | None = None) -> None:
         self.text = Text(text, file)
         self.names: dict[str, Any] = {"__name__": "playground", **(given or {})}
-        self.kernels: dict[sk.Kernel, Pos] = {}
+        self.kernels: list[sk.Kernel] = []
         self._evaluator = Evaluator(self.text, self.names)
         self._definer = Definer(self.text, self.names, self._evaluator)
         self._weights: dict[str, int] = {}
@@ -50,20 +55,39 @@ class Program:
         """Whoever takes a launch runs it, or does not, before asking for the next."""
         return self._body(self.text.tree.body)
 
-    def _body(self, body: list[ast.stmt]) -> Iterator[Launch]:
-        value, attempt = self._evaluator.value, self._evaluator.attempt
+    def count_launching_lines(self) -> int:
+        calls = (node.value for node in ast.walk(self.text.tree) if isinstance(node, ast.Expr))
+        return sum(isinstance(call, ast.Call) and _is_launch(call) for call in calls)
+
+    def _body(self, body: list[ast.stmt]) -> _Running:
         for node in body:
             self._evaluator.step(node)
             DEFERRED.set(self.text.pos(node))
+            if isinstance(node, ast.Break | ast.Continue):
+                return node
             if isinstance(node, ast.If):
-                holds = attempt(node.test, partial(bool, value(node.test)))
-                yield from self._body(node.body if holds else node.orelse)
-            elif isinstance(node, ast.For) and not node.orelse:
-                for item in attempt(node.iter, partial(iter, value(node.iter))):
-                    attempt(node.target, partial(self._assign, node.target, item))
-                    yield from self._body(node.body)
-            elif launch := attempt(node, partial(self._simple, node)):
+                if cut := (yield from self._body(node.body if self._holds(node) else node.orelse)):
+                    return cut
+            elif isinstance(node, ast.For | ast.While) and not node.orelse:
+                for _ in self._turns(node):
+                    if isinstance((yield from self._body(node.body)), ast.Break):
+                        break
+            elif launch := self._evaluator.attempt(node, partial(self._simple, node)):
                 yield launch
+        return None
+
+    def _holds(self, node: ast.If | ast.While) -> Any:
+        return self._evaluator.attempt(node.test, partial(bool, self._evaluator.value(node.test)))
+
+    def _turns(self, loop: ast.For | ast.While) -> Iterator[None]:
+        attempt = self._evaluator.attempt
+        if isinstance(loop, ast.While):
+            while self._holds(loop):
+                yield
+        else:
+            for item in attempt(loop.iter, partial(iter, self._evaluator.value(loop.iter))):
+                attempt(loop.target, partial(self._assign, loop.target, item))
+                yield
 
     def _simple(self, node: ast.stmt) -> Launch | None:
         value = self._evaluator.value
@@ -87,7 +111,7 @@ class Program:
             case ast.FunctionDef():
                 defined = self.names[node.name] = self._definer.function(node)
                 if isinstance(defined, sk.Kernel):
-                    self.kernels[defined] = self.text.pos(node)
+                    self.kernels.append(defined)
             case ast.ClassDef():
                 self.names[node.name] = self._definer.record(node)
             case ast.Pass():
@@ -106,8 +130,18 @@ class Program:
         if self._launched > caps.LAUNCHES:
             cause = f"the playground makes at most {caps.LAUNCHES} launches"
             raise self.text.error(cause, node, "Make fewer, or run the program with Python.")
-        args, written = self._evaluator.arguments(node), [ast.unparse(a) for a in node.args]
+        args, written = self._arguments(node)
         return Launch(sized.kernel, sized.grid, sized.block, args, written, self.text.pos(node))
+
+    def _arguments(self, node: ast.Call) -> tuple[list[Any], list[str]]:
+        args, written = [], []
+        for argument in node.args:
+            args += (values := self._evaluator.values([argument]))
+            if isinstance(argument, ast.Starred):
+                written += [f"{ast.unparse(argument.value)}[{k}]" for k in range(len(values))]
+            else:
+                written.append(ast.unparse(argument))
+        return args, written
 
     def _assign(self, target: ast.expr, given: Any) -> None:
         match target:
@@ -125,7 +159,7 @@ class Program:
                 owner, index = map(self._evaluator.value, (target.value, target.slice))
                 if not isinstance(owner, np.ndarray | np.void | sk.Vector):
                     raise TypeError("only an array's elements can be assigned here")
-                allow_index(owner, index)
+                sizes.allow_index(owner, index)
                 owner[index] = given
             case _:
                 raise TypeError("only names and an array's elements can be assigned here")
@@ -158,7 +192,7 @@ class Program:
                 self._definer.postpones_annotations |= name == "__future__"
             else:
                 cause = f"`{name}` has no `{alias.name}` in the playground"
-                raise self.text.error(cause, alias, "Import each name that you use, and no other.")
+                raise self.text.error(cause, alias, instead_of(module, alias.name))
 
 
 def _is_launch(node: ast.Call) -> bool:
