@@ -208,6 +208,21 @@ def stop_ends_an_endless_kernel(page):
     expect(page.locator("#output")).to_have_text("Stopped.")
 
 
+def endless_work_that_is_not_wanted_is_ended(page):
+    with page.expect_request(lambda request: "spin" in (request.post_data or "")):
+        enter(page, program(ENDLESS, "spin.over(1)(np.ones(1, i32))"))
+    enter(page, program(DOUBLE))
+    expect(page.locator("#verdicts")).to_contain_text("double", timeout=15_000)
+
+
+def a_site_that_lacks_python_says_so(page):
+    other = page.context.browser.new_page()
+    other.context.route("**/pyodide.asm.wasm", lambda route: route.fulfill(status=404))
+    other.goto(page.url)
+    expect(other.locator("#verdicts")).to_contain_text("is missing from the site", timeout=15_000)
+    other.close()
+
+
 def a_draft_outlasts_a_reload_and_runs_with_no_gpu(page):
     enter(page, program(DOUBLE, "x = np.arange(3, dtype=f32)\ndouble.over(3)(x)"))
     page.add_init_script("delete Navigator.prototype.gpu")
@@ -229,5 +244,9 @@ def test_a_visit(page):
     it_fits_a_phone(page)
     each_start_fails_and_each_solution_passes_and_runs(page)
     reset_can_be_undone(page)
+    if "/site/" in page.url:
+        a_site_that_lacks_python_says_so(page)
+    else:  # Pyodide would be slow to start again
+        endless_work_that_is_not_wanted_is_ended(page)
     stop_ends_an_endless_kernel(page)
     a_draft_outlasts_a_reload_and_runs_with_no_gpu(page)

@@ -125,6 +125,19 @@ def test_the_command_serves_until_it_is_ended():
         assert process.communicate(timeout=60) == (b"", b"") and process.returncode == 0
 
 
+def test_a_stop_with_a_name_ends_only_that_request(server):
+    with ThreadPoolExecutor() as pool:
+        spinning = pool.submit(send, server.server_port, "/ask?mine", SPIN)
+        for _ in range(5):
+            send(server.server_port, "/stop?another", "")
+            time.sleep(0.05)
+        assert not spinning.done()
+        while not spinning.done():
+            send(server.server_port, "/stop?mine", "")
+            time.sleep(0.05)
+    assert b"Stopped." in spinning.result()[1]
+
+
 def test_a_worker_that_died_while_idle_is_replaced(server):
     answer(server, PRINT)
     server.worker._process.kill()

@@ -89,6 +89,12 @@ def test_a_kernel_that_cannot_be_judged_without_a_launch_is_no_error(kernel, why
     assert answer["errors"] == [] and why in answer["kernels"][0]["whyNot"]
 
 
+def test_every_launch_is_judged_with_the_constants_that_this_one_had():
+    kernel = "AT = 1\n@sk.kernel\ndef k(x: Array[f32]):\n    assert len(x) == 2\n    x[AT] = 1"
+    later = "x = np.ones(2, f32)\nk.over(1)(x)\nAT = 9\ndouble.over(1)(x)"
+    assert verdicts(kernel, DOUBLE, later)["kernels"][0]["all"]["verdicts"]["bounds"] == "proved"
+
+
 def test_code_for_each_target_or_its_refusal():
     text = program(DOUBLE.replace("f32", "f64"))
     (kernel,) = ask("code", text=text, targets=[*TARGETS, "cobol"])["kernels"]

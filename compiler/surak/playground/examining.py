@@ -12,7 +12,7 @@ from surak.playground.reading import Program
 from surak.position import Pos
 from surak.runtime import emit, sizes
 from surak.runtime.compiled import Compiled
-from surak.runtime.verify import usual_block
+from surak.runtime.verify import _all, usual_block
 
 
 @dataclass
@@ -22,7 +22,6 @@ class _Version:
     kernel: sk.Kernel
     compiled: Compiled
     block: Any
-    args: list[Any] | None = None
     launch: dict[str, Any] | None = None
 
 
@@ -69,9 +68,7 @@ class Examination:
         known = self._versions.get(key)
         if known is None or _trouble(verdicts) > _trouble(known.launch):
             placed = {**verdicts, "line": launch.pos.line}
-            self._versions[key] = _Version(
-                launch.kernel, bound.compiled, block, launch.args, placed
-            )
+            self._versions[key] = _Version(launch.kernel, bound.compiled, block, placed)
 
     def _add_unlaunched(self, kernel: sk.Kernel) -> None:
         try:
@@ -109,7 +106,7 @@ def _trouble(launch: Any) -> tuple[int, int]:
 def _for_all(version: _Version) -> dict[str, Any]:
     compiled, block, race = version.compiled, version.block, None
     try:
-        report = sk.verify(version.kernel, block=block, args=version.args, device="interp")
+        report = _all(compiled, block, "interp")  # not the kernel's: its constants may have changed
     except sk.Error as error:  # its preconditions may rule out a block that was only a guess
         return {"all": None, "whyNot": error.cause}
     if report.verdicts["races"] == "refuted":

@@ -62,12 +62,13 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
+        path, _, name = self.path.partition("?")
         if not self._is_ours(needs_origin=True):
             self.send_error(HTTPStatus.FORBIDDEN)
-        elif self.path == "/stop":
-            self.server.worker.end("Stopped.")
+        elif path == "/stop":
+            self.server.worker.end("Stopped.", name)
             self._reply("application/json", b"{}")
-        elif self.path != "/ask":
+        elif path != "/ask":
             self.send_error(HTTPStatus.NOT_FOUND)
         elif not (length.isascii() and length.isdigit()):
             self.send_error(HTTPStatus.LENGTH_REQUIRED)
@@ -75,7 +76,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         else:
             request = self.rfile.read(int(float(length)))
-            self._reply("application/json", self.server.worker.ask(request))
+            self._reply("application/json", self.server.worker.ask(request, name))
 
     def _is_ours(self, *, needs_origin: bool) -> bool:
         port = "" if self.server.server_port == 80 else f":{self.server.server_port}"

@@ -23,10 +23,11 @@ class Worker:
         self._cache = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
-        self._why_ended = ""
+        self._asked = self._why_ended = ""
 
-    def ask(self, request: bytes) -> bytes:
+    def ask(self, request: bytes, name: str = "") -> bytes:
         with self._turn:
+            self._asked = name
             if self._process and self._process.poll() is not None:  # it died while it was idle
                 self._discard()
             process = self._process = self._process or self._start()
@@ -49,9 +50,9 @@ class Worker:
             self._discard()
             return json.dumps({"failure": self._why_ended}).encode()
 
-    def end(self, why: str) -> None:
-        """End the request that is under way, if there is one."""
-        if self._turn.locked() and (process := self._process):
+    def end(self, why: str, name: str = "") -> None:
+        """End the request that is under way, if there is one. With a name, only if it has that."""
+        if self._turn.locked() and name in ("", self._asked) and (process := self._process):
             self._why_ended = why
             process.kill()
             process.wait()

@@ -7,9 +7,12 @@ export class Failure extends Error {}
 
 class Server {
   ready = Promise.resolve();
+  patience = 1500; // ms that unwanted work may go on: about what starting again costs
+  #name; // of the latest request
 
   async send(request) {
-    const reply = await fetch("ask", { method: "POST", body: request }).catch(() => {
+    this.#name = crypto.randomUUID();
+    const reply = await fetch(`ask?${this.#name}`, { method: "POST", body: request }).catch(() => {
       throw new Failure("The server does not answer. Start it again with `surak playground`.");
     });
     if (!reply.ok) throw new Failure(`The server refused the request: ${reply.statusText}.`);
@@ -19,9 +22,15 @@ class Server {
   stop() {
     fetch("stop", { method: "POST" }).catch(() => {});
   }
+
+  /** Unlike `stop`, it leaves another tab's request alone. */
+  abandon() {
+    fetch(`stop?${this.#name}`, { method: "POST" }).catch(() => {});
+  }
 }
 
 class Pyodide {
+  patience = 8000;
   #worker;
   #waiting;
 
@@ -63,6 +72,10 @@ class Pyodide {
   stop() {
     this.#end("Stopped.");
   }
+
+  abandon() {
+    this.stop();
+  }
 }
 
 /** It does one job at a time. `onStatus` is told what that is, or "" when there is none. */
@@ -76,16 +89,19 @@ export class Engine {
     this.#onStatus = onStatus;
   }
 
-  /** `work` is given a function that sends one request. */
-  job(status, work) {
+  /** `work` is given a function that sends one request. It is ended some time after it is not wanted. */
+  job(status, isWanted, work) {
     const done = this.#queue.then(async () => {
+      let watch;
       this.#isStopped = false;
       try {
         this.#onStatus("Starting Python…");
         await this.#backend.ready;
         this.#onStatus(status);
+        watch = setInterval(() => isWanted() || this.#abandon(), this.#backend.patience);
         return await work((request) => this.#ask(request));
       } finally {
+        clearInterval(watch);
         this.#onStatus("");
       }
     });
@@ -98,6 +114,11 @@ export class Engine {
     const answer = JSON.parse(await this.#backend.send(JSON.stringify(request)));
     if (answer.failure) throw new Failure(answer.failure);
     return answer;
+  }
+
+  #abandon() {
+    this.#isStopped = true;
+    this.#backend.abandon();
   }
 
   stop() {

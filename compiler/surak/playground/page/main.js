@@ -64,7 +64,7 @@ async function examine() {
   const isLatest = () => mine === edition && turn === examinations;
   let waiting = ["verdicts", "listings"];
   try {
-    await engine.job("Proving…", async (ask) => {
+    await engine.job("Proving…", isLatest, async (ask) => {
       const verdicts = isLatest() && (await ask({ action: "verdicts", text }));
       if (!isLatest()) return;
       show(waiting.shift(), verdictsView(verdicts, reveal));
@@ -85,7 +85,7 @@ async function press(button, id, status, work) {
   if (byId(button).ariaDisabled === "true") return;
   if (timer) examine(); // first, so that it undoes nothing of this
   byId(button).ariaDisabled = "true";
-  const view = await engine.job(status, work).catch((failure) => failureBox(failure.message));
+  const view = await engine.job(status, () => here === page, work).catch((failure) => failureBox(failure.message));
   byId(button).ariaDisabled = "false";
   if (here !== page) return;
   show(id, view, mine === edition);

@@ -2,16 +2,17 @@
 
 let answer;
 
-async function download(name) {
-  const reply = await fetch(name);
+async function download(name, method = "GET") {
+  const reply = await fetch(name, { method });
   if (!reply.ok) throw new Error(`${name} is missing from the site`);
   return reply.arrayBuffer();
 }
 
 async function start(packages) {
+  await download("pyodide.asm.wasm", "HEAD"); // without which Pyodide waits for ever
   const { loadPyodide } = await import("./pyodide.mjs");
   const env = { SURAK_CACHE_DIR: "/tmp/surak", SURAK_CACHE_MB: "32" };
-  const [pyodide, ...archives] = await Promise.all([loadPyodide({ env }), ...packages.map(download)]);
+  const [pyodide, ...archives] = await Promise.all([loadPyodide({ env }), ...packages.map((name) => download(name))]);
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
   archives.forEach((archive) => pyodide.unpackArchive(archive, "zip", { extractDir }));
   answer = pyodide.runPython(`

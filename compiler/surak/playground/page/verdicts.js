@@ -62,7 +62,7 @@ function kernelView(kernel, reveal) {
   return el(
     "div.kernel",
     (kernel.launch || kernel.all) && table(kernel),
-    !kernel.all && el("p.quiet", el("code", kernel.name), ` has no verdicts for every launch, as ${kernel.whyNot}.`),
+    !kernel.all && el("p.quiet", el("code", kernel.name), ` has no verdicts${kernel.launch ? " for every launch" : ""}, as ${kernel.whyNot}.`),
     race && racePicture(race),
     boxes,
     more > 0 && el("p.quiet", `And ${more} more, underlined in the program.`),

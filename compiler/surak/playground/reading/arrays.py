@@ -100,7 +100,7 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: An
     if mode not in _PADDINGS:
         raise TypeError(f"the modes here are {', '.join(_PADDINGS)}")
     options = {"constant_values": _numbers(constant_values)} if mode == "constant" else {}
-    return np.pad(_numbers(array), widths, mode, **options)  # type: ignore[call-overload]
+    return np.pad(_numbers(array), widths, mode, **options)
 
 
 def _tile(a: Any, reps: Any) -> Any:

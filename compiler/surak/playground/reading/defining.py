@@ -2,6 +2,7 @@
 
 import ast
 import typing
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -29,7 +30,7 @@ class Definer:
             cause = f"`{node.name}` starts with two underscores, and is no operator"
             raise self._text.error(cause, node, "Use another name.")
         kinds = [sk.func] if is_method else [sk.kernel, sk.func]
-        return self._decorated(node, self._hollow(node), kinds)
+        return self._decorator(node, kinds)(self._hollow(node))
 
     def record(self, node: ast.ClassDef) -> Any:
         if node.bases or node.keywords or node.name.startswith("__"):
@@ -37,7 +38,7 @@ class Definer:
         members: dict[str, Any] = {"__annotations__": {}, "__module__": self._names["__name__"]}
         for member in node.body:
             self._add_member(members, member)
-        record = self._decorated(node, type(node.name, (), members), [sk.record])
+        record = self._decorator(node, [sk.record])(type(node.name, (), members))
         declaration = declaration_of(record)
         assert declaration is not None
         declaration.global_names, declaration.frame_names = self._names, {}
@@ -62,7 +63,7 @@ class Definer:
     def _annotation(self, node: ast.expr) -> Any:
         return ast.unparse(node) if self.postpones_annotations else self._evaluator.value(node)
 
-    def _decorated(self, node: ast.FunctionDef | ast.ClassDef, plain: Any, kinds: list[Any]) -> Any:
+    def _decorator(self, node: ast.FunctionDef | ast.ClassDef, kinds: list[Any]) -> Any:
         written = node.decorator_list[0] if len(node.decorator_list) == 1 else None
         call = written if isinstance(written, ast.Call) else None
         decorator: Any = written and self._evaluator.value(call.func if call else written)
@@ -74,7 +75,7 @@ class Definer:
         DEFERRED.set(self._text.pos(written))
         if call and call.args:
             raise self._text.error("options are given by keyword", call, "Name each option.")
-        return decorator(plain, **(self._evaluator.keywords(call) if call else {}))
+        return partial(decorator, **(self._evaluator.keywords(call) if call else {}))
 
     def _hollow(self, node: ast.FunctionDef) -> FunctionType:
         """A function with the signature and the place of the one written, that does nothing."""

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import dataclasses
+import inspect
 import typing
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
@@ -193,7 +194,11 @@ class Evaluator:
         call = _callable(callee)
         if call is None:
             raise self._not_callable(callee, node)
-        sizes.weight(result := call(*self.values(node.args), **self.keywords(node)))
+        args, keywords = self.values(node.args), self.keywords(node)
+        if misfit := _misfit(call, args, keywords):
+            cause = f"in the playground `{self._text.pos(node.func).snippet}` {misfit}"
+            raise self._text.error(cause, node, "Correct the call, or run the program with Python.")
+        sizes.weight(result := call(*args, **keywords))
         return result
 
     def keywords(self, node: ast.Call) -> dict[str, Any]:
@@ -214,6 +219,17 @@ def _callable(thing: object) -> Callable[..., Any] | None:
     if isinstance(thing, type) and declaration_of(thing):
         return thing
     return next((call for function, call in offered.CALLS.items() if function is thing), None)
+
+
+def _misfit(call: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> str | None:
+    """Python's own message would name the function that stands in for the one written."""
+    try:
+        inspect.signature(call).bind(*args, **keywords)
+    except TypeError as error:
+        return f"does not take these arguments: {error}"
+    except ValueError:  # a built-in with no signature, which speaks for itself
+        pass
+    return None
 
 
 def instead_of(owner: object, name: str) -> str:

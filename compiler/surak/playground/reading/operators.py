@@ -35,7 +35,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Invert: operator.invert,
     ast.Not: operator.not_,
 }
-_SEQUENCE = list | tuple | str
+_SEQUENCE = list, tuple, str
 _NUMBER = int | float | np.generic | np.ndarray
 
 
