@@ -25,6 +25,19 @@ def k(log: Array[i64], a: Array2[i32]):
 '''
 
 CASES = {
+    "for over tuples": """
+        for dx, dy in ((-1, 2), (x, y), (y, 0)):
+            x += dx
+            if dy == 3:
+                continue
+            for d in (y, -2):
+                y += 1
+                if NOTE(d * dy + x) > 9:
+                    break
+            else:
+                NOTE(dx)
+        NOTE(dy)
+    """,
     "for else": """
         for j in range(y):
             if j == x:

@@ -4,7 +4,17 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from surak.frontend import bindings, exhaustive, expressions, operators, patterns, statements
+from surak.errors import CompileError
+from surak.frontend import (
+    aggregates,
+    bindings,
+    exhaustive,
+    expressions,
+    indexing,
+    operators,
+    patterns,
+    statements,
+)
 from surak.frontend.draft import Assigned, Draft, Target, meet
 from surak.frontend.infer import Open
 from surak.frontend.values import TEMPORARY, Static, Value, is_scalar, leaves
@@ -99,7 +109,7 @@ def while_loop(draft: Draft, node: ast.While) -> None:
 
 def for_loop(draft: Draft, node: ast.For) -> None:
     pos = draft.pos(node.iter)
-    bounds = _range_bounds(draft, node.iter)
+    bounds, items = _course(draft, node.iter)
     counter = ir.Var(TEMPORARY, draft.solver.hole(least=Open.WIDE), pos)
     start, stop, step = (draft.convert(draft.scalar(b, pos), counter.type, pos) for b in bounds)
     step = _nonzero_step(draft, bounds[2], step, node.iter)
@@ -109,7 +119,8 @@ def for_loop(draft: Draft, node: ast.For) -> None:
     def loop(done: Target, breaks: Target) -> None:
         before = draft.scope.assigned
         with draft.aside() as body:
-            statements.assign_to(draft, node.target, counter)
+            value = counter if items is None else indexing.subscript(draft, items, counter, pos)
+            statements.assign_to(draft, node.target, value)
             _loop_body(draft, node, breaks)
         after = meet([draft.scope.assigned, *done.arrivals])
         draft.scope.assigned = _carry_out(draft, before, after, pos) if runs else before
@@ -118,16 +129,21 @@ def for_loop(draft: Draft, node: ast.For) -> None:
     _with_else(draft, node, loop)
 
 
-def _range_bounds(draft: Draft, node: ast.expr) -> list[Value]:
+def _course(draft: Draft, node: ast.expr) -> tuple[list[Value], Value | None]:
+    """The bounds of a loop's counter, and the items that it picks among, if it is no range."""
+    pos = draft.pos(node)
     if isinstance(node, ast.Call) and not node.keywords and 1 <= len(node.args) <= 3:
         callee = expressions.value(draft, node.func)
         if isinstance(callee, Static) and callee.value is range:
             bounds = [expressions.value(draft, arg) for arg in node.args]
-            return [*[Static(0)] * (len(bounds) == 1), *bounds, Static(1)][:3]
-    raise draft.error(
-        "a `for` loop in a kernel runs over range(stop) or range(start, stop[, step])",
-        node,
-        "Write `for i in range(len(a))`, and index the array or the tuple.",
+            return [*[Static(0)] * (len(bounds) == 1), *bounds, Static(1)][:3], None
+    elif isinstance(node, ast.Tuple | ast.Name | ast.Attribute | ast.Subscript):
+        if items := aggregates.items(draft, expressions.value(draft, node), pos):
+            return [Static(0), Static(len(items)), Static(1)], draft.snapshot(items, pos)
+    raise CompileError(
+        "a `for` loop in a kernel runs over a range, or over a tuple that has items",
+        pos,
+        "Write `for i in range(len(a))`, and index the array.",
     )
 
 
