@@ -18,7 +18,7 @@ import breadth
 import manual
 from surak.playground import caps, course, files
 from surak.playground.reading import Program, offered
-from surak.playground.reading.text import Text
+from surak.playground.reading.evaluating import is_offered
 
 AS_IN_PYTHON = {
     "numbers": """
@@ -206,7 +206,12 @@ def test_no_call_reaches_python(place, monkeypatch):
         ("np.pad(np.ones(1), 99, 'empty')", "the modes here"),
         (
             "@sk.kernel\ndef k():\n    print(np.random.default_rng.func_globals['__file__'])",
-            "not for programs",
+            "has no attribute `func_globals`",
+        ),
+        ("a = np.ones(1)\n@sk.kernel\ndef k():\n    print(a.ctypes.data)", "no attribute `ctypes`"),
+        (
+            "@sk.func\ndef f(): pass\n@sk.kernel\ndef k():\n    print(f.depth)",
+            "no attribute `depth`",
         ),
         (DOUBLE + "go = double[1, 1]\ngo(np.ones(1, f32))", "a launch only as a whole"),
         ("f = lambda: 1", "does not read this expression"),
@@ -241,16 +246,15 @@ def parts_of(thing):
     if isinstance(thing, dict | list | tuple):
         yield from thing.values() if isinstance(thing, dict) else thing
     for name in {*dir(thing), *dir(getattr(thing, "__func__", None))}:
-        with contextlib.suppress(Exception):
-            if not name.startswith("_"):
-                Text(f"a.{name}", "<a>")
-                yield getattr(thing, name)
+        if not name.startswith("_") and is_offered(thing, name):
+            yield getattr(thing, name)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_no_constant_leads_a_kernel_to_a_module_or_a_frame():
-    held = contextvars.Context().run(Program, program(DOUBLE, HELD))
-    assert contextvars.Context().run(list, held.launches()) == []
+    context = contextvars.Context()
+    held = context.run(Program, program(DOUBLE, HELD))
+    assert context.run(list, held.launches()) == []
     names = {**vars(builtins), **offered.MODULES, **held.names}
     level, seen = [thing for name, thing in names.items() if not name.startswith("_")], {}
     for _ in range(breadth.count(4, campaign=8)):
@@ -258,7 +262,7 @@ def test_no_constant_leads_a_kernel_to_a_module_or_a_frame():
         seen |= fresh
         level = [part for thing in fresh.values() for part in parts_of(thing)]
     inside = {id(each) for module in list(sys.modules.values()) for each in (module, vars(module))}
-    assert len(seen) > 1000 and not inside & seen.keys()
+    assert len(seen) > 300 and not inside & seen.keys()
     assert not any(isinstance(thing, types.FrameType) for thing in seen.values())
 
 

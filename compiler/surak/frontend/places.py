@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from surak.errors import CompileError
@@ -17,6 +18,9 @@ from surak.ir.layout import Aggregate
 from surak.lang.functions import Helper
 from surak.lang.intrinsics import Axes
 from surak.position import Pos
+
+GATE: ContextVar[Callable[[object, str, Pos], bool] | None] = ContextVar("GATE", default=None)
+"""Says which attributes of constants a line may read, for source that is not trusted."""
 
 
 @dataclass(frozen=True)
@@ -171,9 +175,10 @@ def _read_attribute(draft: Draft, owner: Value, node: ast.Attribute) -> Value:
             return ir.Id(owner.value.name, "xyz".index(name), draft.options.index_type, pos)  # type: ignore[arg-type]
         remedy = "An id has .x, .y and .z."
     elif isinstance(owner, Static):
-        thing = draft.captures.attribute(
-            owner.value if owner.origin is None else owner.origin, draft.scope.source.mangled(name)
-        )
+        constant, gate = owner.value if owner.origin is None else owner.origin, GATE.get()
+        thing = MISSING
+        if gate is None or gate(constant, name, pos):
+            thing = draft.captures.attribute(constant, draft.scope.source.mangled(name))
         if is_numba_stub(owner.value) or is_numba_stub(thing):
             raise draft.error(f"`{pos.snippet}` cannot be used in a kernel", node, NUMBAS)
         if thing is not MISSING:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import surak as sk
+from surak.lang.functions import Helper
 from surak.lang.records import declaration_of
 from surak.playground import caps
 from surak.playground.reading import offered, sizes
@@ -241,6 +242,13 @@ def instead_of(owner: object, name: str) -> str:
 
 def _methods(owner: object) -> dict[str, Any]:
     return next((each for kind, each in offered.METHODS.items() if isinstance(owner, kind)), {})
+
+
+def is_offered(owner: object, name: str) -> bool:
+    """Whether a kernel may read this attribute of a constant."""
+    record = owner if isinstance(owner, type) else type(owner)
+    is_method = declaration_of(record) and isinstance(vars(record).get(name), Helper)
+    return bool(is_method) or name in _readable(owner)
 
 
 def _readable(owner: object) -> list[str]:

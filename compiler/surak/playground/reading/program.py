@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import surak as sk
-from surak.frontend import annotations
+from surak.frontend import annotations, places
 from surak.playground import caps
 from surak.playground.reading import offered, sizes
 from surak.playground.reading.defining import Definer
-from surak.playground.reading.evaluating import BEYOND, Evaluator, Sized, instead_of
+from surak.playground.reading.evaluating import BEYOND, Evaluator, Sized, instead_of, is_offered
 from surak.playground.reading.operators import operate
 from surak.playground.reading.text import Text
 from surak.position import DEFERRED, Pos
@@ -50,6 +50,7 @@ class Program:
         self._launched = 0
         if given is None:  # or else the kernels are those of the program that gave them
             annotations.READER.set(self._evaluator.annotation)
+            places.GATE.set(lambda owner, name, pos: pos.file != file or is_offered(owner, name))
 
     def launches(self) -> Iterator[Launch]:
         """Whoever takes a launch runs it, or does not, before asking for the next."""

@@ -9,8 +9,6 @@ from surak.errors import Error
 from surak.playground import caps
 from surak.position import NOWHERE, Pos
 
-# Cython's other names for `__globals__` and its like, and NumPy's ways to raw memory.
-_INSIDES = "func_", "ctypes", "cffi"
 _HIDDEN = "The playground does not reach into Python's own objects. Use another name."
 
 
@@ -64,12 +62,10 @@ class Text:
         return ProgramError(cause, self.pos(node), remedy)
 
     def refuse_hidden_names(self, tree: ast.AST) -> None:
-        """Through `__globals__` and its like, the compiler would read anything in this process."""
+        """Nothing that is offered has such a name, and Python gives many of them a meaning."""
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and node.attr.startswith("_"):
                 raise self.error(f"`.{node.attr}` starts with an underscore", node, _HIDDEN)
-            if isinstance(node, ast.Attribute) and node.attr.startswith(_INSIDES):
-                raise self.error(f"`.{node.attr}` is not for programs", node, _HIDDEN)
             name = node.id if isinstance(node, ast.Name) else getattr(node, "arg", None) or ""
             if name.startswith("__") and (name != "__name__" or _is_bound(node)):
                 raise self.error(f"`{name}` starts with two underscores", node, _HIDDEN)
