@@ -18,6 +18,7 @@ from surak.lib.ordering import rank_of
 
 _LARGEST_TILE, _LARGEST_CPU_TILE = 256, 1024
 _TILE_BYTES = 16 * 1024  # the least shared memory that a device gives a block
+_LANES = 32  # in a subgroup on `cpu`
 _LONGEST = 2**30 - 1
 
 Less = Callable[[Any, Any], Any]
@@ -40,26 +41,48 @@ def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, l
 
 @sk.func
 def _fill(tile: Array[Any], own: Any) -> None:
-    """A block's elements lie in the middle of `tile`, with half as many again on each side."""
     tile[sk.thread_idx.x] = own
-    tile[sk.block_dim.x + sk.thread_idx.x] = own
     sk.barrier()
 
 
 @sk.func
 def _halve(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
     # The prover would unroll a loop that halved the stride, for each scalar of a record.
-    t, margin = sk.thread_idx.x, sk.block_dim.x // 2
+    t = sk.thread_idx.x
     for step in range(steps - 1, -1, -1):
-        tile[margin + t] = own
+        _fill(tile, own)
+        own = _meet(tile, count, t ^ (1 << step), t & (1 << step) == 0, own, less)
         sk.barrier()
-        # On `cpu` these are plain vectors, where t ^ stride would be a gather.
-        stride = max(0, min(1 << step, margin))
-        below, above = tile[margin + t - stride], tile[margin + t + stride]
-        is_above = t & stride == 0
-        kept = _kept(own, above if is_above else below, is_above, less)
-        own = kept if t ^ stride < count else own
+    return own
+
+
+@sk.func
+def _swap_lanes(count: int, own: Any, stride: int, less: Less) -> Any:
+    lane = sk.lane_id()
+    kept = _kept(own, sk.subgroup_shuffle_xor(own, stride), lane & stride == 0, less)
+    return kept if lane ^ stride < count else own
+
+
+@sk.func
+def _halve_in_lanes(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
+    """On `cpu`, where a subgroup is a vector. A shuffle is quick only by a constant."""
+    row = sk.subgroup_id()
+    for step in range(steps - 6, -1, -1):
+        _fill(tile, own)
+        there = (row ^ (1 << step)) * _LANES + sk.lane_id()
+        own = _meet(tile, count, there, row & (1 << step) == 0, own, less)
         sk.barrier()
+    left = count - row * _LANES
+    if steps > 4:
+        own = _swap_lanes(left, own, 16, less)
+    if steps > 3:
+        own = _swap_lanes(left, own, 8, less)
+    if steps > 2:
+        own = _swap_lanes(left, own, 4, less)
+    if steps > 1:
+        own = _swap_lanes(left, own, 2, less)
+    if steps > 0:
+        own = _swap_lanes(left, own, 1, less)
     return own
 
 
@@ -80,8 +103,9 @@ class Network(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def network(less: Less) -> Network:
+def network(less: Less, in_lanes: bool) -> Network:
     """A block has a tile, and a thread one element. Steps within tiles share a launch."""
+    halve = _halve_in_lanes if in_lanes else _halve
 
     @sk.kernel
     def sort_tiles(x: Array[Any], y: Array[Any]) -> None:
@@ -89,14 +113,12 @@ def network(less: Less) -> Network:
         t, i = sk.thread_idx.x, sk.global_idx.x
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
-        tile = sk.shared(type(own), 2 * sk.block_dim.x)
-        _fill(tile, own)
+        tile = sk.shared(type(own), sk.block_dim.x)
         for level in range(sk.ctz(sk.block_dim.x)):
-            tile[t] = own
-            sk.barrier()
+            _fill(tile, own)
             own = _meet(tile, count, t ^ ((2 << level) - 1), t & (1 << level) == 0, own, less)
             sk.barrier()
-            own = _halve(tile, count, own, level, less)
+            own = halve(tile, count, own, level, less)
         if i < len(y):
             y[i] = own
 
@@ -119,9 +141,8 @@ def network(less: Less) -> Network:
         i = sk.global_idx.x
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
-        tile = sk.shared(type(own), 2 * sk.block_dim.x)
-        _fill(tile, own)
-        own = _halve(tile, count, own, sk.ctz(sk.block_dim.x), less)
+        tile = sk.shared(type(own), sk.block_dim.x)
+        own = halve(tile, count, own, sk.ctz(sk.block_dim.x), less)
         if i < len(y):
             y[i] = own
 
@@ -166,7 +187,7 @@ def bitonic_sort(
         tile = _tile_for(x.dtype.itemsize, call.is_cpu)
         tiles = blocks(len(x), tile)
         order = less or default_less(x.dtype)
-        launches = list(_launches(network(order), tiles))
+        launches = list(_launches(network(order, call.is_cpu and x.dtype.kind != "V"), tiles))
         spare = call.scratch(len(x), element) if tiles > 1 else result
         for k, (kernel, scalars) in enumerate(launches):
             target = result if (len(launches) - k) % 2 else spare  # the last fills `result`
@@ -181,7 +202,7 @@ def bitonic_sort(
 
 def _tile_for(element_size: int, is_cpu: bool) -> int:
     """A power of two."""
-    fits = 1 << (max(1, _TILE_BYTES // (2 * element_size)).bit_length() - 1)
+    fits = 1 << (max(1, _TILE_BYTES // element_size).bit_length() - 1)
     return min(_LARGEST_CPU_TILE if is_cpu else _LARGEST_TILE, fits)
 
 

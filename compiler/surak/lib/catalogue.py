@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 import surak as sk
-from surak.lib import bitonic, compacting, counting, operators, queueing, radix, reducing, scanning
+from surak.lib import (
+    bitonic,
+    compacting,
+    counting,
+    operators,
+    queueing,
+    radix,
+    reducing,
+    row_scans,
+    scanning,
+)
 from surak.lib.matrix import strips, sums, tiles, transposing
 from surak.runtime import words
 
@@ -43,8 +53,9 @@ _SUM, _ = operators.named("add", sk.f32, sk.f32)
 _KEYS = _arrays(sk.i32, sk.i32)
 _FLOATS = [*_arrays(sk.f32, sk.f32), sk.f32(1), sk.f32(0), *_arrays(sk.i32)]
 CATALOGUE += [
-    Entry(reducing.reducing(_SUM, True), reducing.BLOCK, label="in order"),
-    Entry(reducing.reducing(_SUM, False), reducing.BLOCK, label="in any order"),
+    *(Entry(reducing.reducing(_SUM, how), reducing.BLOCK, label=how) for how in reducing.TILES),
+    Entry(row_scans.row_scanning(_SUM, False), row_scans.BLOCK),
+    Entry(row_scans.row_scanning(_SUM, True), row_scans.CPU_BLOCK, label="cpu"),
     Entry(scanning.scanning(_SUM), reducing.THREADS),
     Entry(counting.clear),
     Entry(counting.count_keys, args=_KEYS),
@@ -80,19 +91,22 @@ def _count_down(n: sk.i32, queue: Any) -> None:
 
 _TABLE = np.zeros((1, 2), np.uint32)
 _COUNTING = [_TABLE, 0, *_arrays(sk.i32)]
-_NETWORK = bitonic.network(bitonic.default_less(np.dtype(np.float32)))
+_LESS = bitonic.default_less(np.dtype(np.float32))
+_NETWORK, _IN_LANES = bitonic.network(_LESS, False), bitonic.network(_LESS, True)
 _ITEM = words.codec(sk.i32)
 CATALOGUE += [
     Entry(radix.word_reader(np.dtype(np.float64)), args=[*_arrays(sk.f64), False, _TABLE]),
-    Entry(radix.count_digits, radix.TEAM, args=[*_COUNTING, radix.TILE]),
-    Entry(radix.count_digits, 1, args=[*_COUNTING, radix.CPU_TILE], label="cpu"),
-    Entry(radix.move_rows, radix.TEAM, args=[*_COUNTING, _TABLE, radix.TILE]),
-    Entry(radix.move_rows, 1, args=[*_COUNTING, _TABLE, radix.CPU_TILE], label="cpu"),
+    Entry(radix.count_digits, radix.TEAM, args=[*_COUNTING, radix.TILE, 2]),
+    Entry(radix.count_digits, 1, args=[*_COUNTING, radix.CPU_TILE, 1], label="cpu"),
+    Entry(radix.move_rows, radix.TEAM, args=[*_COUNTING, _TABLE, radix.TILE, 2]),
+    Entry(radix.move_rows, 1, args=[*_COUNTING, _TABLE, radix.CPU_TILE, 1], label="cpu"),
     Entry(radix.fetch, args=[*_arrays(sk.f32), _TABLE, *_arrays(sk.f32)]),
     Entry(radix.restorer(np.dtype(np.int32)), args=[_TABLE, *_arrays(sk.i32)]),
     Entry(_NETWORK.sort_tiles, args=_arrays(sk.f32, sk.f32)),
     Entry(_NETWORK.pair_tiles, args=[*_arrays(sk.f32, sk.f32), 3, True, 1]),
     Entry(_NETWORK.halve_tiles, args=_arrays(sk.f32, sk.f32)),
+    Entry(_IN_LANES.sort_tiles, args=_arrays(sk.f32, sk.f32), label="cpu"),
+    Entry(_IN_LANES.halve_tiles, args=_arrays(sk.f32, sk.f32), label="cpu"),
     Entry(queueing.seeder(_ITEM), args=[*_arrays(sk.i32), _TABLE]),
     Entry(queueing.round_kernel(_count_down, _ITEM, 0), label="a worklist's round"),
 ]

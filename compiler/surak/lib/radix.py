@@ -47,10 +47,12 @@ def word_reader(dtype: np.dtype[Any]) -> sk.Kernel:
 
 
 @sk.kernel
-def count_digits(table: Array2[u32], shift: u32, counts: Array[i32], tile: sk.Const[int]) -> None:
+def count_digits(
+    table: Array2[u32], shift: u32, counts: Array[i32], tile: sk.Const[int], columns: sk.Const[int]
+) -> None:
     """Counts go by digit and then by tile, so that their running sum says where each goes."""
     assert sk.grid_dim.x <= _LONGEST // tile + 1 and len(counts) == _DIGITS * sk.grid_dim.x
-    assert table.shape[1] >= 1 and shift < 32
+    assert table.shape[1] == columns and shift < 32
     t, start = sk.thread_idx.x, sk.block_idx.x * tile
     seen = sk.shared(i32, _DIGITS)
     for digit in range(t, _DIGITS, sk.block_dim.x):
@@ -80,10 +82,15 @@ def _claim(places: Array[i32], peers: Array[u32], digit: u32) -> i32:
 
 @sk.kernel
 def move_rows(
-    table: Array2[u32], shift: u32, starts: Array[i32], moved: Array2[u32], tile: sk.Const[int]
+    table: Array2[u32],
+    shift: u32,
+    starts: Array[i32],
+    moved: Array2[u32],
+    tile: sk.Const[int],
+    columns: sk.Const[int],
 ) -> None:
     assert sk.grid_dim.x <= _LONGEST // tile + 1 and len(starts) == _DIGITS * sk.grid_dim.x
-    assert moved.shape[1] == table.shape[1] >= 1 and sk.block_dim.x <= TEAM and shift < 32
+    assert moved.shape[1] == table.shape[1] == columns and sk.block_dim.x <= TEAM and shift < 32
     t, start = sk.thread_idx.x, sk.block_idx.x * tile
     places, peers = sk.shared(i32, _DIGITS), sk.shared(u32, _DIGITS)
     for digit in range(t, _DIGITS, sk.block_dim.x):
@@ -97,7 +104,7 @@ def move_rows(
         place = _claim(places, peers, (word >> shift) % _DIGITS)
         if i < table.shape[0] and 0 <= place < moved.shape[0]:
             sk.atomic_exch(moved, (place, _WORD), word)
-            if table.shape[1] > _ORIGIN:
+            if columns > _ORIGIN:
                 sk.atomic_exch(moved, (place, _ORIGIN), table[i, _ORIGIN])
 
 
@@ -159,8 +166,8 @@ def _sorted_table(call: Call, keys: Data, columns: int) -> Data:
     for bit in range(0, 8 * keys.dtype.itemsize, 8):
         if (shift := bit % 32) == 0:
             word_reader(keys.dtype).over(n)(keys, bit > 0, table, device=device)
-        count_digits[tiles, team](table, shift, counts, tile, device=device)
+        count_digits[tiles, team](table, shift, counts, tile, columns, device=device)
         scan(counts, exclusive=True, out=starts, device=device)
-        move_rows[tiles, team](table, shift, starts, spare, tile, device=device)
+        move_rows[tiles, team](table, shift, starts, spare, tile, columns, device=device)
         table, spare = spare, table
     return table

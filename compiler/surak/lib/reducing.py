@@ -7,7 +7,7 @@ The tree of operations depends on nothing but the length, so every exact device 
 # mypy: disable-error-code="valid-type"
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,15 @@ THREADS = ROW * ROWS
 RUN = 4  # neighbours that one thread takes: more would spread a row's loads too far
 _CHAIN = 8  # where order does not matter, a thread takes this many chains of this many pairs
 
+Reading = Literal["neighbours", "rows", "pairs"]
+"""How threads read a tile. Only the first keeps the order, and the last's tile is in two parts."""
+
+TILES: dict[Reading, int] = {
+    "neighbours": THREADS * RUN,
+    "rows": THREADS * ROW,
+    "pairs": THREADS * 2 * _CHAIN * _CHAIN,
+}
+
 
 def reduce(
     x: object, op: Any = "add", identity: Any = None, *, dtype: Any = None, device: Device = None
@@ -34,28 +43,23 @@ def reduce(
     call = Call("reduce", device)
     values = call.input("x", x)
     operator, identity = operators.read(call, values, op, identity, dtype)
-    in_order = not operator.commutes
-    totals = tile_totals(call, values, operator, identity, in_order)
+    how: Reading = "pairs" if operator.commutes else "neighbours"
+    totals = tile_totals(call, values, operator, identity, how)
     while len(totals) > 1:
-        totals = tile_totals(call, totals, operator.on_results, identity, in_order)
+        totals = tile_totals(call, totals, operator.on_results, identity, how)
     return totals[0] if values.dtype.kind == "V" else totals.dtype.type(totals[0])
 
 
-def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, in_order: bool) -> Any:
-    """The total of each tile. Unless `in_order`, a tile's elements are not all neighbours."""
-    tiles = blocks(len(x), _tile(in_order))
+def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, how: Reading) -> Any:
+    tiles = blocks(len(x), TILES[how])
     # A sum on `cpu` is so quick that making vectors would show in its time.
     is_plain = call.is_cpu and isinstance(x, np.ndarray) and x.dtype.kind != "V"
     totals = (np.empty if is_plain else call.scratch)(tiles, operator.element)
     try:
-        reducing(operator, in_order)[tiles, BLOCK](x, identity, totals, device=call.device)
+        reducing(operator, how)[tiles, BLOCK](x, identity, totals, device=call.device)
     except sk.CompileError as error:
         raise operators.misfit(call, operator, error) from None
     return totals
-
-
-def _tile(in_order: bool) -> int:
-    return THREADS * (RUN if in_order else 2 * _CHAIN * _CHAIN)
 
 
 def reading(operator: Operator) -> Any:
@@ -73,9 +77,9 @@ def reading(operator: Operator) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
+def reducing(operator: Operator, how: Reading) -> sk.Kernel:
     combine, source, element = operator.combine, operator.source, operator.element
-    read, tile = reading(operator), _tile(in_order)
+    read, tile, in_order = reading(operator), TILES[how], how == "neighbours"
 
     @sk.func
     def of_neighbours(x: Array[source], row: i32, identity: element) -> Any:
@@ -83,6 +87,16 @@ def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
         total = read(x, first, identity)
         for k in range(1, RUN):
             total = combine(total, read(x, first + k, identity))
+        return total
+
+    @sk.func
+    def of_rows(x: Array[source], row: i32, identity: element) -> Any:
+        total, first = identity, row * (ROW * ROW)
+        for start in range(first, min(first + ROW * ROW, len(x)), _CHAIN * ROW):
+            part = identity
+            for k in range(_CHAIN):
+                part = combine(part, read(x, start + k * ROW + sk.thread_idx.x, identity))
+            total = combine(total, part)
         return total
 
     @sk.func
@@ -98,7 +112,7 @@ def reducing(operator: Operator, in_order: bool) -> sk.Kernel:
             total = combine(total, part)
         return total
 
-    own_total = of_neighbours if in_order else of_pairs
+    own_total = {"neighbours": of_neighbours, "rows": of_rows, "pairs": of_pairs}[how]
 
     @sk.kernel
     def reduce_tiles(x: Array[source], identity: element, totals: Array[element]) -> None:

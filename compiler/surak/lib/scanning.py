@@ -1,6 +1,7 @@
 """`scan`: the tiles' totals are scanned first, so that each block knows what comes before it.
 
-That reads the input twice, but no block waits for another.
+That reads the input twice, but no block waits for another. The kernel here combines as seldom as
+it can, for a user's operator. That in `row_scans` is for plain numbers, which are cheap to combine.
 """
 
 # A factory's kernel is annotated with the types that the factory is given.
@@ -11,12 +12,12 @@ from typing import Any
 
 import surak as sk
 from surak import Array
-from surak.lib import operators
+from surak.lib import operators, row_scans
 from surak.lib.calling import Call, Data, Device, blocks
 from surak.lib.operators import Operator
-from surak.lib.reducing import RUN, THREADS, reading, tile_totals
+from surak.lib.reducing import RUN, THREADS, TILES, Reading, reading, tile_totals
 
-TILE = THREADS * RUN
+TILE = TILES["neighbours"]
 
 
 def scan(
@@ -52,13 +53,19 @@ def scan(
 def _scan(
     call: Call, x: Data, operator: Operator, identity: Any, exclusive: bool, out: Data
 ) -> None:
-    tiles = blocks(len(x), TILE)
+    how: Reading = "rows" if operator.commutes else "neighbours"
+    tiles = blocks(len(x), TILES[how])
     through = call.scratch(tiles, operator.element)
     if tiles > 1:
-        totals = tile_totals(call, x, operator, identity, in_order=True)
+        totals = tile_totals(call, x, operator, identity, how)
         _scan(call, totals, operator.on_results, identity, False, through)
+    if operator.commutes:
+        block = row_scans.CPU_BLOCK if call.is_cpu else row_scans.BLOCK
+        launch = row_scans.row_scanning(operator, call.is_cpu)[tiles, block]
+    else:
+        launch = scanning(operator)[tiles, THREADS]
     try:
-        scanning(operator)[tiles, THREADS](x, identity, through, exclusive, out, device=call.device)
+        launch(x, identity, through, exclusive, out, device=call.device)
     except sk.CompileError as error:
         raise operators.misfit(call, operator, error) from None
 
