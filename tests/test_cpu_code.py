@@ -315,3 +315,18 @@ def test_a_kernel_of_many_scattered_accesses_is_scalar_code(load, opening):
     sk.check(k, 3, 7, a, b, 0, device="cpu")
     with pytest.raises(sk.KernelFault):
         k[4, 7](a, b, 0, device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("loop", "barriers"),
+    [
+        ("for k in range(n):", 1),
+        ("for k in range(t % 3):", 0),
+        ("if t > 9: return\nfor k in range(n):", 0),
+    ],
+)
+def test_a_loop_that_steps_by_the_block_is_taken_in_step(load, loop, barriers):
+    body = "\n    b[i] = b[i] * 3 + a[(sk.block_idx.x * 4 + k) * sk.block_dim.x + t]"
+    k = kernel(load, ARRAYS, loop + body)
+    assert len(walk.find(prepared(k)[0].body, ir.Barrier)) == barriers
+    sk.check(k, 3, 64, np.arange(768, dtype=np.int32), np.zeros(192, np.int32), 4, device="cpu")

@@ -19,7 +19,8 @@ _MOST_LOOPS = 8  # each costs a run of the analysis
 def keep_in_step(body: ir.Body, block: ir.Dims) -> ir.Body:
     """Loops are changed only where the whole block reaches them with the same bounds."""
     group = uniformity.block_group(block, accesses.changing(body, {}))
-    for loop in [loop for loop in walk.find(body, ir.For) if _leaps(loop)][:_MOST_LOOPS]:
+    loops = walk.find(body, ir.For)
+    for loop in [loop for loop in loops if _leaps(loop) or _by_blocks(loop, block)][:_MOST_LOOPS]:
         trial = _with_loop_in_step(body, loop.label)
         apart = uniformity.analyse(trial, group).apart
         if not any(isinstance(stmt, ir.Barrier) for stmt in apart):
@@ -38,9 +39,33 @@ def _leaps(loop: ir.For) -> bool:
     return start.axis == 0 and is_long and reads_memory and not walk.escapes(loop.body)
 
 
+def _by_blocks(loop: ir.For, block: ir.Dims) -> bool:
+    """Whether it only streams, at an index such as `(first + k) * block_dim.x + thread_idx.x`."""
+    if block[0] < _LEAST_STEP or block[1:] != (1, 1) or walk.escapes(loop.body):
+        return False
+    if any(
+        isinstance(s, ir.Barrier | ir.Loop | ir.For | ir.Declare)
+        for s in walk.statements(loop.body)
+    ):
+        return False
+    changing = {loop.counter, *walk.assigned(loop.body)}
+
+    def hops(expr: ir.Expr) -> bool:
+        args = expr.args if isinstance(expr, ir.Op) and expr.name == "mul" else ()
+        is_by_block = any(isinstance(arg, ir.Const) and arg.value == block[0] for arg in args)
+        return is_by_block and not changing.isdisjoint(walk.variables(expr))
+
+    reads_memory = any(access.array.space == "global" for access in accesses.accesses(loop.body))
+    return reads_memory and any(map(hops, walk.expressions(loop.body)))
+
+
 def _with_loop_in_step(body: ir.Body, label: ir.Label) -> ir.Body:
     def change(stmt: ir.Stmt) -> list[ir.Stmt]:
-        return _in_step(stmt) if isinstance(stmt, ir.For) and stmt.label is label else [stmt]
+        if not (isinstance(stmt, ir.For) and stmt.label is label):
+            return [stmt]
+        if _leaps(stmt):
+            return _in_step(stmt)
+        return [replace(stmt, body=(*stmt.body, ir.Barrier(stmt.pos)))]
 
     return walk.map_body(body, change)
 

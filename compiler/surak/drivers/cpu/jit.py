@@ -33,7 +33,8 @@ class Host:
         if _architecture(triple) == "aarch64":
             return cls(triple, name, features, Machine(16, 32, True))
         vector_bytes = 64 if "+avx512f" in has else 32 if "+avx" in has else 16
-        machine = Machine(vector_bytes, 32 if vector_bytes == 64 else 16, "+f16c" in has)
+        registers = 32 if vector_bytes == 64 else 16
+        machine = Machine(vector_bytes, registers, "+f16c" in has, name.startswith("znver"))
         return cls(triple, name, features, machine)
 
     @property

@@ -1,6 +1,8 @@
 """Finding the arguments, and room for the arrays and values that a kernel keeps."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 
 from surak import limits
 from surak.ir import build, walk
@@ -8,15 +10,19 @@ from surak.ir import nodes as ir
 from surak.ir.types import I32, I64
 from surak.ir.variant import Layout, Variant, array_params
 from surak.passes.legalise import legalise
-from surak.targets.llvm import abi
+from surak.targets.llvm import abi, bypassing
 from surak.targets.llvm.control import scalar_code
+from surak.targets.llvm.fixed import fixed_lengths
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import Value
 from surak.targets.llvm.memory import Storage
+from surak.targets.llvm.patterns import weighted
+from surak.targets.llvm.plan import Machine, Plan
 from surak.targets.llvm.streams import appends, streams
 
 _STACK_BYTES = 96 * 1024  # a launch may be made from a thread with a small stack
 _LINE = 64
+_FARTHEST = 1 << 24  # bytes that one thread is guessed to reach
 _CACHE_BYTES = 2 << 20  # about what a core has to itself
 
 
@@ -56,42 +62,85 @@ class Arguments:
             word = self._frame.lanes.b.let(f"trunc nuw nsw i64 {word} to i32")
         self._frame.leaves[leaf] = Value(leaf.type, word, stride)
 
-    def find_arrays(self, variant: Variant) -> None:
+    def find_arrays(self, variant: Variant, plan: Plan, machine: Machine) -> None:
         """The function's parameters %array0, %array1... are the arrays' addresses."""
-        small = self._kernel.index_type is I32
+        small, body = self._kernel.index_type is I32, self._kernel.body
         pairs = zip(array_params(self._kernel), variant.layouts, strict=True)
-        body = self._kernel.body
-        streamed, appended, fenced = streams(body), appends(body), bool(walk.find(body, ir.Fence))
+        streamed = frozenset() if machine.is_zen else streams(body)
+        appended, fenced = appends(body), bool(walk.find(body, ir.Fence))
+        fixed = fixed_lengths(self._kernel.requires)
+        bypasses = self._bypasses(plan) if machine.is_zen else {}
         for number, (array, layout) in enumerate(pairs):
             dense = layout == "contiguous"
-            strides = self._strides(array, layout)
+            is_large = self._frame.lanes.b.let(f"icmp ugt i64 {self._bytes(array)}, {_CACHE_BYTES}")
             self._frame.storage[array] = Storage(
                 array.type,
                 f"%array{number}",
-                strides,
+                self._strides(array, layout, fixed),
                 small and dense,
                 dense,
                 streams=streamed,
                 appends=appended,
                 fenced=fenced,
-                is_large=self._is_large(array),
+                is_large="false" if machine.is_zen else is_large,
+                bypass=bypasses.get(array),
             )
 
-    def _is_large(self, array: ir.Array) -> str:
+    def _bytes(self, array: ir.Array) -> str:
         b, size = self._frame.lanes.b, str(array.type.size)
         for axis in range(array.rank):
             size = b.let(f"mul i64 {self._word(self._layout.shape(array, axis))}, {size}")
-        return b.let(f"icmp ugt i64 {size}, {_CACHE_BYTES}")
+        return size
 
-    def _strides(self, array: ir.Array, layout: Layout) -> tuple[int | str, ...]:
+    def _bypasses(self, plan: Plan) -> dict[ir.Array, bypassing.Bypass]:
+        if not (outputs := bypassing.outputs(self._kernel.body)):
+            return {}
+        b, touched, total = self._frame.lanes.b, self._touched(), "0"
+        for size in touched.values():
+            total = b.let(f"add i64 {total}, {size}")
+
+        def at_least(value: str, least: int) -> str:
+            return b.let(f"icmp uge i64 {value}, {least}")
+
+        is_one_row = plan.band == 1 and (plan.block is None or plan.block[1:] == (1, 1))
+        is_long = at_least(self.extent[plan.axis], bypassing.LEAST_ROW) if is_one_row else "false"
+        is_huge = at_least(total, bypassing.LEAST_BYTES)
+        return {
+            array: bypassing.Bypass(
+                b.both(is_huge, at_least(touched[array], bypassing.LEAST_OUTPUT)),
+                is_long if is_in_order else "false",
+            )
+            for array, is_in_order in outputs.items()
+        }
+
+    def _touched(self) -> dict[ir.Array, str]:
+        """A guess at the bytes of each array: all that it has, or that the accesses can reach."""
+        b, (x, y, z), reach = self._frame.lanes.b, self.extent, Counter[ir.Array]()
+        for stmt, often in weighted(self._kernel.body):
+            if isinstance(stmt, ir.Access) and stmt.array.space == "global":
+                reach[stmt.array] += often * stmt.array.type.size
+        threads = b.let(f"mul i64 {b.let(f'mul i64 {x}, {y}')}, {z}")
+        most = {a: b.let(f"mul i64 {threads}, {min(n, _FARTHEST)}") for a, n in reach.items()}
+        return {
+            array: b.call("i64", "llvm.umin.i64", f"i64 {size}", f"i64 {self._bytes(array)}")
+            for array, size in most.items()
+        }
+
+    def _strides(
+        self, array: ir.Array, layout: Layout, fixed: Mapping[ir.Expr, int]
+    ) -> tuple[int | str, ...]:
         b = self._frame.lanes.b
         strides: list[int | str] = []
         for axis in reversed(range(array.rank)):
             if axis == {"columns": 0, "strided": None}.get(layout, array.rank - 1):
                 strides.append(array.type.size // array.type.align)
             elif layout == "contiguous":
-                length = self._word(self._layout.shape(array, axis + 1))
-                strides.append(b.let(f"mul i64 {length}, {strides[-1]}"))
+                length = fixed.get(ir.Extent(array, axis + 1, self._kernel.index_type))
+                if length and isinstance(strides[-1], int):
+                    strides.append(length * strides[-1])
+                else:
+                    word = self._word(self._layout.shape(array, axis + 1))
+                    strides.append(b.let(f"mul i64 {word}, {strides[-1]}"))
             else:
                 in_bytes = self._word(self._layout.stride(array, axis))
                 strides.append(b.let(f"ashr i64 {in_bytes}, {array.type.align.bit_length() - 1}"))

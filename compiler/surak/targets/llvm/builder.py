@@ -24,6 +24,7 @@ class Module:
     definitions: list[str] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)
     has_mask_registers: bool = False
+    gathers_slowly: bool = False
 
     def text(self) -> str:
         outside = [line for name, line in self.declarations.items() if name not in self.defined]

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from surak.analysis.uniformity import Shape, Uniformity, analyse, lane_group
 from surak.ir import nodes as ir
 from surak.ir import walk
+from surak.ir.types import BOOL
 from surak.targets.llvm import arithmetic, effects, paths
 from surak.targets.llvm.builder import Block
 from surak.targets.llvm.frame import Frame
@@ -161,12 +162,13 @@ class Emitter:
         yield meeting
         self._meetings.pop()
 
-    def _park(self, meeting: Meeting, mask: Value) -> None:
+    def _park(self, meeting: Meeting, mask: Value, blended: Value | None = None) -> None:
+        """`blended` may add lanes that run on: if they come here later, they park anew."""
         lanes, parked = self._lanes, self._parked
         for var in meeting.variables:
             if (value := self._values.get(var)) is not None:
                 earlier = parked.get((meeting, var))
-                value = value if earlier is None else lanes.select(mask, value, earlier)
+                value = value if earlier is None else lanes.select(blended or mask, value, earlier)
                 parked[meeting, var] = lanes.vector(value)
         if not meeting.is_complete:
             parked[meeting, MASK] = lanes.either(parked.get((meeting, MASK), EMPTY), mask)
@@ -273,7 +275,7 @@ class Emitter:
         leaving = next((side for side in sides if not walk.falls_through(side[0])), None)
         if leaving is not None:  # no lanes meet again, so the other side's values stay as they are
             body, mask = sides[leaving is sides[0]]
-            self._side(Meeting([], True), *leaving, entry)
+            self._side(Meeting([], True), *leaving, entry, blended=self._mask)
             self._go_on_with(mask)
             self._body(body)
             return
@@ -283,7 +285,14 @@ class Emitter:
         self._none_running(meeting)
         self._resume(meeting, entry)
 
-    def _side(self, meeting: Meeting, body: ir.Body, mask: Value, entry: Values) -> None:
+    def _side(
+        self,
+        meeting: Meeting,
+        body: ir.Body,
+        mask: Value,
+        entry: Values,
+        blended: Value | None = None,
+    ) -> None:
         """Run one side of a branch, park the lanes that finish it, and return to the entry."""
         exit_ = body[-1] if body and isinstance(body[-1], ir.Exit) else None
         straight = body[:-1] if exit_ else body
@@ -291,7 +300,7 @@ class Emitter:
             self._body(straight)
             target = self._targets[exit_.label] if exit_ else meeting
             assert isinstance(target, Meeting)
-            self._park(target, mask)
+            self._park(target, mask, blended)
             self._values = dict(entry)
             return
         with self._meeting(meeting):
@@ -331,26 +340,40 @@ class Emitter:
         if any(isinstance(stmt, _WRITES) for stmt in walk.statements(loop.body)):
             self._restart = None
         carried = self._carried(loop)
-        entering, before = self._reshaped(carried), b.block
+        spread_outside = lanes.spreads
+        lanes.spreads |= MASK in carried and lanes.mask_bits > 0
+        entering = self._reshaped(carried)
+        incoming = [(self._handed_on(entering), b.block)]
         head = b.new_block("loop")
         b.jump(head)
         b.block = head
         phis = {key: Value(v.type, b.new_name(), v.stride) for key, v in entering.items()}
         for key, phi in phis.items():
-            (self._parked if isinstance(key, tuple) else self._values)[key] = phi
+            value = lanes.gathered(phi.text) if self._is_spread(phi) else phi
+            (self._parked if isinstance(key, tuple) else self._values)[key] = value
         self._loops += 1
         self._body(loop.body)
         self._loops -= 1
         if self._is_reached and loop.label in self._frame.tolls:
             self._frame.spend(self._frame.tolls[loop.label])
-        incoming = [(entering, before)]
         if self._is_reached:
-            incoming.append((self._reshaped(carried), b.block))
+            incoming.append((self._handed_on(self._reshaped(carried)), b.block))
             b.jump(head)
         self._is_reached = False
         for key, phi in phis.items():
-            pairs = ", ".join(f"[{values[key].text}, {block}]" for values, block in incoming)
-            head.lines.insert(0, f"{phi.text} = phi {lanes.type_of(phi.type, phi.stride)} {pairs}")
+            pairs = ", ".join(f"[{texts[key]}, {block}]" for texts, block in incoming)
+            type_ = (
+                lanes.spread_type if self._is_spread(phi) else lanes.type_of(phi.type, phi.stride)
+            )
+            head.lines.insert(0, f"{phi.text} = phi {type_} {pairs}")
+        lanes.spreads = spread_outside
+
+    def _is_spread(self, value: Value) -> bool:
+        return self._lanes.spreads and value.type is BOOL and value.stride is None
+
+    def _handed_on(self, values: Values) -> dict[Key, str]:
+        spread = self._lanes.spread
+        return {key: spread(v) if self._is_spread(v) else v.text for key, v in values.items()}
 
     def _carried(self, loop: ir.Labelled) -> dict[Key, int | None]:
         """What may change from one iteration to the next, and the stride that it keeps."""

@@ -3,10 +3,12 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surak.ir.types import BOOL, F16, F32, F64, Type
 from surak.targets.llvm.builder import Builder
+
+_REGISTER_BITS = 256
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -15,6 +17,7 @@ class Value:
 
     A vector of bools may carry scalar conditions that imply it is true in `every` lane or in `no`
     lane. They are cheaper to test than the vector, which then need not be computed at all.
+    It may also be `spread`: held as integers of all ones or all zeros, as a comparison leaves it.
     """
 
     type: Type
@@ -22,6 +25,7 @@ class Value:
     stride: int | None
     every: str = "false"
     no: str = "false"
+    spread: str = ""
 
 
 FULL = Value(BOOL, "true", 0)
@@ -48,9 +52,12 @@ def _signed(value: int, bits: int) -> int:
 
 
 class Lanes:
-    def __init__(self, builder: Builder, width: int) -> None:
+    """While it `spreads`, masks are worked out as integers of `mask_bits`."""
+
+    def __init__(self, builder: Builder, width: int, mask_bits: int = 0) -> None:
         self.b = builder
         self.width = width
+        self.mask_bits, self.spreads = mask_bits, False
         self._word = f"i{max(width, 64)}"  # has a bit for each lane
 
     def vector_of(self, element: str) -> str:
@@ -151,11 +158,39 @@ class Lanes:
             return b if a is neutral else a
         if a.stride == 0 and b.stride == 0:
             return Value(BOOL, self.b.let(f"{opcode} i1 {a.text}, {b.text}"), 0)
-        text = self.b.let(f"{opcode} {self.operand(a)}, {self.vector(b).text}")
         (every_a, no_a), (every_b, no_b) = self._hints(a), self._hints(b)
         if opcode == "and":
-            return Value(BOOL, text, None, self.b.both(every_a, every_b), self.b.either(no_a, no_b))
-        return Value(BOOL, text, None, self.b.either(every_a, every_b), self.b.both(no_a, no_b))
+            every, no = self.b.both(every_a, every_b), self.b.either(no_a, no_b)
+        else:
+            every, no = self.b.either(every_a, every_b), self.b.both(no_a, no_b)
+        if self.spreads:
+            spread = self.b.let(f"{opcode} {self.spread_type} {self.spread(a)}, {self.spread(b)}")
+            return replace(self.gathered(spread), every=every, no=no)
+        text = self.b.let(f"{opcode} {self.operand(a)}, {self.vector(b).text}")
+        return Value(BOOL, text, None, every, no)
+
+    @property
+    def spread_type(self) -> str:
+        return self.vector_of(f"i{self.mask_bits}")
+
+    def spread(self, mask: Value) -> str:
+        """The fence makes no code, but keeps LLVM from seeing that these are bools."""
+        if mask.spread:
+            return mask.spread
+        b, float_ = self.b, F32 if self.mask_bits == 32 else F64
+        if mask.stride == 0:
+            lane = f"i{self.mask_bits}"
+            whole = self.splat(lane, b.let(f"sext i1 {mask.text} to {lane}"))
+        else:
+            whole = b.let(f"sext {self.typed(mask)} to {self.spread_type}")
+        floats = self.type_of(float_, None)
+        hidden = f"{floats} {b.let(f'bitcast {self.spread_type} {whole} to {floats}')}"
+        fenced = b.call(floats, f"llvm.arithmetic.fence.{self.suffix(float_, None)}", hidden)
+        return b.let(f"bitcast {floats} {fenced} to {self.spread_type}")
+
+    def gathered(self, spread: str) -> Value:
+        text = self.b.let(f"icmp slt {self.spread_type} {spread}, zeroinitializer")
+        return Value(BOOL, text, None, spread=spread)
 
     def _hints(self, value: Value) -> tuple[str, str]:
         return (
@@ -165,6 +200,11 @@ class Lanes:
     def invert(self, a: Value) -> Value:
         if a is FULL or a is EMPTY:
             return EMPTY if a is FULL else FULL
+        if self.spreads and a.stride is None:
+            spread = self.b.let(
+                f"xor {self.spread_type} {self.spread(a)}, {self.splat(f'i{self.mask_bits}', '-1')}"
+            )
+            return replace(self.gathered(spread), every=a.no, no=a.every)
         true = "true" if a.stride == 0 else "splat (i1 true)"
         return Value(BOOL, self.b.let(f"xor {self.typed(a)}, {true}"), a.stride, a.no, a.every)
 
@@ -174,6 +214,12 @@ class Lanes:
     def any(self, mask: Value) -> str:
         if mask.stride == 0:
             return mask.text
+        if mask.spread and self.width * self.mask_bits > _REGISTER_BITS:
+            half, whole = Lanes(self.b, self.width // 2, self.mask_bits), self.spread_type
+            orders = (half.steps("i32", 1, first) for first in (0, half.width))
+            start = f"shufflevector {whole} {mask.spread}, {whole} poison, {half.vector_of('i32')}"
+            low, high = (self.b.let(f"{start} {order}") for order in orders)
+            return half.any(half.gathered(self.b.let(f"or {half.spread_type} {low}, {high}")))
         return self.b.let(f"icmp ne i{self.width} {self.bits(mask)}, 0")
 
     def all(self, mask: Value) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 
 from surak.ir.nodes import Access, Field
 from surak.ir.types import BOOL, I32, I64, U8, Type
+from surak.targets.llvm import bypassing
 from surak.targets.llvm.arithmetic import widen
 from surak.targets.llvm.backlog import Backlog
 from surak.targets.llvm.builder import Builder
@@ -37,7 +38,8 @@ class Storage:
     streams: frozenset[Access] = frozenset()
     appends: frozenset[Access] = frozenset()
     fenced: bool = True  # the kernel has a fence, which may order through an atomic on it
-    is_large: str = "false"  # an i1: whether it is too large for the cache
+    is_large: str = "false"  # an i1: whether scattered stores to it are to fetch their lines first
+    bypass: bypassing.Bypass | None = None
 
     def of_field(self, b: Builder, field: Field | None) -> "Storage":
         """One scalar of each aggregate element, as if it were an array of its own."""
@@ -233,9 +235,26 @@ def _gather(place: Place, offsets: Value, mask: Value) -> str:
     if mask is not FULL:
         offsets = lanes.select(mask, offsets, lanes.lane(offsets, lanes.first(mask)))
     stored = lanes.stored_type(place.type, None)
+    if lanes.b.module.gathers_slowly:
+        return _gather_through_memory(place, offsets)
     name = f"llvm.masked.gather.{_memory_suffix(place)}.v{lanes.width}p0"
     pointers = _aligned(place, place.pointers(offsets))
     return lanes.b.call(stored, name, pointers, lanes.operand(FULL), f"{stored} poison")
+
+
+def _gather_through_memory(place: Place, offsets: Value) -> str:
+    """LLVM would work out each address in a vector and extract it, in twice the instructions."""
+    lanes, b = place.lanes, place.lanes.b
+    slot, offset = b.slot(lanes.type_of(offsets.type, None)), scalar_type(offsets.type)
+    lanes.write(offsets, slot)
+    element, vector = lanes.stored_type(place.type, 0), "poison"
+    for lane in range(lanes.width):
+        own = b.let(f"load volatile {offset}, ptr {b.element(offset, slot, lane)}")
+        pointer = place.at(place.wide(Value(offsets.type, own, 0)))
+        item = b.let(f"load {element}, ptr {pointer}, align {place.type.size}")
+        so_far = f"{lanes.vector_of(element)} {vector}"
+        vector = b.let(f"insertelement {so_far}, {element} {item}, i64 {lane}")
+    return vector
 
 
 def _memory_suffix(place: Place) -> str:
@@ -254,6 +273,8 @@ def store(place: Place, value: Value, mask: Value) -> None:
         return ""
 
     def by_lane(*_: Value) -> str:
+        if mask is FULL and b.module.gathers_slowly:
+            return _scatter_from_registers(place, vector)
         values, pointer_of = ByLane(lanes, value), place.by_lane()
         fetch_each(place, pointer_of, mask)
         with lanes.each(mask) as lane:
@@ -265,10 +286,20 @@ def store(place: Place, value: Value, mask: Value) -> None:
     elif place.step == 1 and place.storage.private and mask is not FULL:
         old = lanes.read(place.type, None, place.pointer)
         lanes.write(lanes.select(mask, vector, old), place.pointer)
+    elif place.step == 1 and mask is FULL:
+        bypassing.write(place, vector)
     else:
         is_run = place.step == 1 and place.type.size >= 4
         some = partial(_store_masked, place, vector, mask) if is_run else by_lane
         b.choose(lanes.all(mask), "void", lambda: _store_stepped(place, vector), some)
+
+
+def _scatter_from_registers(place: Place, vector: Value) -> str:
+    """A load between the stores would wait until the address of each earlier one is known."""
+    lanes, offsets = place.lanes, place.offsets()
+    for lane in range(lanes.width):
+        lanes.write(lanes.lane(vector, lane), place.at(place.wide(lanes.lane(offsets, lane))))
+    return ""
 
 
 def _store_masked(place: Place, vector: Value, mask: Value) -> str:

@@ -66,6 +66,7 @@ class Source:
 class _Writer:
     def __init__(self, source: Source, kernel: ir.Kernel, plan: Plan) -> None:
         self.module = Module(has_mask_registers=source.machine.vector_bytes == 64)
+        self.module.gathers_slowly = source.machine.is_zen and source.machine.vector_bytes < 64
         self._variant, self._machine = source.variant, source.machine
         self._numbers = {message: number for number, message in enumerate(source.messages)}
         self._kernel, self._plan = kernel, plan
@@ -79,9 +80,11 @@ class _Writer:
         self._task()
         self._work()
 
-    def _frame(self, name: str, head: str, width: int = 1) -> Frame:
+    def _frame(self, name: str, head: str, width: int = 1, mask_bits: int = 0) -> Frame:
         b = Builder(self.module, name, head)
-        return Frame(Lanes(b, width), self._numbers, self._function_name, b.new_block("failed"))
+        return Frame(
+            Lanes(b, width, mask_bits), self._numbers, self._function_name, b.new_block("failed")
+        )
 
     def _admits(self) -> None:
         frame = self._frame("surak.admits", "i1 @surak.admits(ptr %words) nounwind")
@@ -140,13 +143,13 @@ class _Writer:
             params.append(f"ptr {'noalias ' * (array not in updated)}%array{number}")
         attributes = f"nounwind noinline {_REGISTERS.format(self._plan.register_bits)} {PROBES}"
         head = f"internal i1 @surak.work({', '.join(params)}) {attributes}"
-        frame = self._frame("surak.work", head, self._plan.width)
+        frame = self._frame("surak.work", head, self._plan.width, self._plan.mask_bits)
         b, arguments = frame.lanes.b, Arguments(frame, kernel, self._variant.block)
         frame.record, frame.context = "%record", _context(frame)
         frame.tolls = {label: evaluated(frame, p) for label, p in self._prices.tolls.items()}
         frame.fuel = b.slot("i64", 8)  # a copy, which a register can hold
         b.do(f"store i64 {b.let('load i64, ptr %fuel')}, ptr {frame.fuel}")
-        arguments.find_arrays(self._variant)
+        arguments.find_arrays(self._variant, self._plan, self._machine)
         scratch = Scratch(frame)
         tallies = Tallies(frame, scratch, kernel, self._plan)
         if self._plan.block is None:
@@ -159,6 +162,8 @@ class _Writer:
         for block, failed in ((b.block, "false"), (frame.failed, "true")):
             with b.at(block):
                 scratch.release()
+                if any(storage.bypass for storage in frame.storage.values()):
+                    b.call("void", "llvm.x86.sse.sfence")  # nothing else orders such stores
             block.terminator = f"ret i1 {failed}"
         b.finish()
 

@@ -31,6 +31,7 @@ class Machine:
     vector_bytes: int = 32
     registers: int = 16
     converts_f16: bool = False
+    is_zen: bool = False  # AMD's, on which prefetches cost time and stores past the cache save it
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Plan:
     is_chain: bool
     band: int  # rows that a vector goes down before the next starts, with no block
     register_bits: int
+    mask_bits: int  # of a lane of a loop's mask, or 0 to leave that to LLVM
 
     @property
     def lanes(self) -> uniformity.Group:
@@ -101,7 +103,7 @@ def _plan(
     body, patterns = kernel.body, Patterns(kernel, variant)
     block = dims if accesses.block_level_use(body) else None
     axis = 0 if has_subgroups else patterns.lane_axis(block)
-    width = SUBGROUP_SIZE if has_subgroups else _width(body, patterns.facts(axis), machine)
+    width = SUBGROUP_SIZE if has_subgroups else _width(body, patterns, axis, machine)
     chained = None if has_subgroups or block else chains.element_size(body)
     if chained:
         width = max(width, machine.registers // 4 * machine.vector_bytes // chained)
@@ -128,21 +130,35 @@ def _plan(
         is_chain=chained is not None,
         band=band,
         register_bits=256 if is_narrow else 512,
+        mask_bits=_mask_bits(body, patterns.facts(axis), width, machine),
     )
 
 
-def _width(body: ir.Body, facts: uniformity.Uniformity, machine: Machine) -> int:
+def _mask_bits(body: ir.Body, facts: uniformity.Uniformity, width: int, machine: Machine) -> int:
+    """With no mask registers, LLVM packs a mask into bytes, and unpacks it for each use."""
+    sizes = [var.type.size for loop in walk.find(body, ir.Loop) for var in _held(loop, facts)]
+    size = max([4, *sizes])
+    return 8 * size if machine.vector_bytes == 32 and width * size >= 32 else 0
+
+
+def _held(loop: ir.Loop, facts: uniformity.Uniformity) -> list[ir.Var]:
+    """The vectors that a loop keeps."""
+    shapes = facts.entry.get(loop.label, {})
+    used = {expr for expr in walk.expressions(loop.body) if isinstance(expr, ir.Var)}
+    return [var for var in used if isinstance(shapes.get(var), uniformity.Varying)]
+
+
+def _width(body: ir.Body, patterns: Patterns, axis: int, machine: Machine) -> int:
     """32 lanes hide latency best, while a loop's vectors fit the registers. Otherwise 16."""
     if len(accesses.accesses(body)) > _MANY_ACCESSES:
         return 16
-    room = machine.vector_bytes * machine.registers * 3 // 4
+    facts, room = patterns.facts(axis), machine.vector_bytes * machine.registers * 3 // 4
+    has_mask_registers = machine.vector_bytes == 64
     for loop in walk.find(body, ir.Loop):
-        shapes = facts.entry.get(loop.label, {})
-        used = {expr for expr in walk.expressions(loop.body) if isinstance(expr, ir.Var)}
-        held = [var for var in used if isinstance(shapes.get(var), uniformity.Varying)]
-        if 32 * sum(max(var.type.size, 4) for var in held) > room:
+        mask = 4 * (loop.label in facts.split and not has_mask_registers)
+        if 32 * (mask + sum(max(var.type.size, 4) for var in _held(loop, facts))) > room:
             return 16
-    is_wide = any(
-        isinstance(stmt, ir.Load) and stmt.array.type.size == 8 for stmt in walk.statements(body)
-    )
-    return 16 if is_wide and machine.vector_bytes < 64 else 32
+    # A vector that spans many lines reads them out of order, which defeats the prefetcher.
+    loads = walk.find(body, ir.Load)
+    is_wide = any(load.array.type.size >= 8 for load in loads)
+    return 16 if is_wide and not has_mask_registers else 32
