@@ -74,12 +74,8 @@ def verdicts(module):
 ROWS = [(shape, target) for shape in SHAPES for target in ("llvm", "ptx")]
 
 
-@pytest.mark.parametrize(("shape", "target"), breadth.rows(ROWS, ROWS.index(("helpers", "ptx"))))
-def test_calls_and_code_grow_in_proportion(load, request, shape, target):
-    if (shape, target) == ("helpers", "llvm"):
-        why = "the vector code visits every live variable at each level of a nest"
-        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
-
+@pytest.mark.parametrize(("shape", "target"), breadth.rows(ROWS, ROWS.index(("helpers", "llvm"))))
+def test_calls_and_code_grow_in_proportion(load, shape, target):
     def work(size):
         module = load(source(size))
         with cProfile.Profile() as profile:

@@ -22,7 +22,7 @@ HOSTS = {
     "apple-neon": ("arm64-apple-darwin23.0.0", "apple-m1", ""),
     "linux-avx512": ("x86_64-unknown-linux-gnu", "skylake-avx512", AVX512),
     "windows-avx2": (WINDOWS, "haswell", AVX2),
-    "windows-zen": (WINDOWS, "znver3", AVX2),
+    "zen-avx2": (WINDOWS, "znver3", AVX2),
     "linux-sse2": ("x86_64-unknown-linux-gnu", "x86-64", ""),
     "linux-avx2": ("x86_64-unknown-linux-gnu", "haswell", AVX2),
     "apple-avx2": ("x86_64-apple-darwin21.0.0", "haswell", AVX2),

@@ -9,6 +9,7 @@ import pytest
 from asking import DOUBLE, ENDLESS, program
 from playwright.sync_api import expect, sync_playwright
 
+import breadth
 import tools
 from surak.playground import course, export
 from surak.playground.server import Server
@@ -174,8 +175,14 @@ def it_fits_a_phone(page):
     page.set_viewport_size(DESKTOP)
 
 
+def lessons_for(page):
+    """With a server, the tests of the service have marked them all already."""
+    names = list(course.lessons())
+    return names if "/site/" in page.url or breadth.is_campaign else names[:2]
+
+
 def each_start_fails_and_each_solution_passes_and_runs(page):
-    for name in course.lessons():
+    for name in lessons_for(page):
         turn_to(page, name)
         page.click("#mark")
         settle(page, "marks")
@@ -186,7 +193,7 @@ def each_start_fails_and_each_solution_passes_and_runs(page):
         settle(page, "marks")
         assert page.inner_text("#marks h2") == "Passed", page.inner_text("#marks")
         assert run(page).locator(".agreed").count() == 1, page.inner_text("#output")
-    expect(page.locator("nav .passed")).to_have_count(len(course.lessons()))
+    expect(page.locator("nav .passed")).to_have_count(len(lessons_for(page)))
 
 
 def reset_can_be_undone(page):
@@ -230,7 +237,7 @@ def a_draft_outlasts_a_reload_and_runs_with_no_gpu(page):
     output = run(page)
     expect(output.locator(".launches")).to_contain_text("ran on the interpreter")
     expect(output.locator(".numbers li")).to_have_text(["00.0", "12.0", "24.0"])
-    expect(page.locator("nav .passed")).to_have_count(len(course.lessons()))
+    expect(page.locator("nav .passed")).to_have_count(len(lessons_for(page)))
 
 
 def test_a_visit(page):

@@ -190,7 +190,7 @@ class Scratch:
             return str(length)
         result = ir.Var("length", I64)
         body = legalise((ir.Assign(result, build.cast(length, I64), length.pos),))
-        values = scalar_code(self._frame, body, {})
+        values = scalar_code(self._frame, body, {}, result)
         assert values is not None
         return values[result].text
 

@@ -262,7 +262,7 @@ class BlockRunner:
                 for var, value in given.items():
                     if isinstance(entry[var], int):
                         given[var] = lanes.reshape(value, stride(entry[var]), mask)
-                values = emitter.run((phase,), given, mask)
+                values = emitter.run((phase,), given, mask, outputs)
                 for var in outputs if values else ():
                     assert values is not None
                     kept = lanes.reshape(values[var], self._homes[var].stride, FULL)

@@ -184,7 +184,7 @@ class _Writer:
         result = scalar_type(function.result.type)
         frame = self._frame(name, f"internal {result} @{name}({params}) nounwind noinline cold")
         lowered = pipeline.lower_function(function, TARGET, self._machine.converts_f16)
-        values = scalar_code(frame, lowered.body, given)
+        values = scalar_code(frame, lowered.body, given, function.result)
         assert values is not None
         frame.lanes.b.block.terminator = f"ret {result} {values[function.result].text}"
         frame.lanes.b.finish()
