@@ -10,7 +10,6 @@ conditions on the ids with scalar arithmetic. When such a test is inconclusive a
 written yet, it starts the vector again in the general form.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from surak.targets.llvm import arithmetic, effects, paths
 from surak.targets.llvm.builder import Block
 from surak.targets.llvm.frame import Frame
 from surak.targets.llvm.lanes import EMPTY, FULL, Value
+from surak.targets.llvm.lifetimes import Lifetimes
 from surak.targets.llvm.paths import MASK, Edge, Key, Meeting, Values
 
 _BRANCH_FREE_OPERATIONS = 24  # up to here, computing both sides beats testing the mask
@@ -62,7 +62,7 @@ class Emitter:
         self, body: ir.Body, given: dict[ir.Var, Value], mask: Value, wanted: Iterable[ir.Var] = ()
     ) -> Values | None:
         """Emit a body for the lanes of a mask. If its end is reached, give the `wanted` values."""
-        self._mentions = _mentions(body) + Counter([*given, *wanted])
+        self._lifetimes = Lifetimes(body, [*given, *wanted])
         self._values = {MASK: mask}
         self._values.update(given.items())
         with self._meeting(Meeting([], True)) as never:  # for lanes that all loop for ever
@@ -165,11 +165,6 @@ class Emitter:
         self._meetings.append(meeting)
         yield meeting
         self._meetings.pop()
-
-    def _outliving(self, stmt: ir.Stmt) -> list[ir.Var]:
-        """What it assigns that is named elsewhere too. Nothing else need be parked."""
-        inside = _mentions((stmt,))
-        return [var for var in walk.assigned([stmt]) if self._mentions[var] > inside[var]]
 
     def _park(self, meeting: Meeting, mask: Value, blended: Value | None = None) -> None:
         """`blended` may add lanes that run on: if they come here later, they park anew."""
@@ -288,7 +283,7 @@ class Emitter:
             self._go_on_with(mask)
             self._body(body)
             return
-        meeting = Meeting(self._outliving(stmt), not walk.escapes([stmt]))
+        meeting = Meeting(self._lifetimes.outliving(stmt), not walk.escapes([stmt]))
         for body, mask in sides:
             self._side(meeting, body, mask, entry)
         self._none_running(meeting)
@@ -330,7 +325,7 @@ class Emitter:
             self._join(edges)
             return
         entry = dict(self._values)
-        variables = [var for var in self._outliving(stmt) if var in after]
+        variables = [var for var in self._lifetimes.outliving(stmt) if var in after]
         meeting = self._targets[stmt.label] = Meeting(variables, not walk.escapes([stmt]))
         with self._meeting(meeting):
             inside(stmt)
@@ -414,11 +409,6 @@ def scalar_code(
 ) -> Values | None:
     """Emit a body in which nothing depends on the thread."""
     return Emitter(frame, analyse(body, lane_group(0))).run(body, given, FULL, wanted)
-
-
-def _mentions(body: ir.Body) -> Counter[ir.Var]:
-    read = (expr for expr in walk.expressions(body) if isinstance(expr, ir.Var))
-    return Counter(read) + Counter(walk.assigned(body))
 
 
 def _is_branch_free(body: ir.Body | list[ir.Stmt]) -> bool:
