@@ -12,7 +12,7 @@ import test_sweep_runs as sweeps
 
 import breadth
 import surak as sk
-from surak import Array, f32, f64, i32, i64, u64
+from surak import Array, Array2, f32, f64, i32, i64, u64
 from surak.drivers.gpu.program import Gpu
 from surak.ir.types import I64
 from surak.ir.variant import Variant
@@ -215,3 +215,19 @@ def test_more_arguments_than_the_device_takes_go_in_buffers(load):
     kernel[1, 3](out, 3, *arrays, device=devices.named(backend))
     assert out.tolist() == (sum(arrays)[::-1] + 1).tolist()
     assert counts == [4]  # the scalars, the inputs, the output and the log of faults
+
+
+def count_here(a: Array2[i32]):
+    a[sk.global_idx.y, sk.global_idx.x] += 1
+
+
+@needs_opencl
+def test_only_a_launch_of_whole_blocks_loses_the_test_for_surplus_threads(opencl, monkeypatch):
+    kernel, texts, emit = sk.kernel(count_here), [], cfamily.emit
+    monkeypatch.setattr(cfamily, "emit", lambda *a: texts.append(code := emit(*a)) or code)
+    for width, height in [(128, 64), (129, 64), (128, 65), (16, 8), (256, 32)]:
+        a, wanted = np.zeros((2, 80, 300), np.int32)
+        wanted[:height, :width] = 1
+        kernel.over((width, height))(a, device=opencl)
+        assert np.array_equal(a, wanted)
+    assert {"global_dim_x" in code.text for code in texts} == {True, False}

@@ -23,6 +23,7 @@ class Variant:
     proof: Proof = field(default=NO_PROOF, repr=False)  # it shows in the guarded kernel's text
     capacities: tuple[int, ...] = ()  # of the shared arrays that a launch sizes, if code must know
     trusts_loops: bool = False  # to run to their end, even on a kind of driver that may cap them
+    fills_blocks: bool = False  # that a target chose, so that no thread is surplus
     split: tuple[int, ...] = ()  # the arrays of records that are kept as a column for each field
     on_device: tuple[int, ...] = ()  # the arrays with gaps that are in a GPU's memory already
 

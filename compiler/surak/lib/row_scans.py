@@ -30,12 +30,11 @@ def _shuffled(value: Any, places: int, identity: Any) -> Any:
 
 @sk.func
 def _passed(value: Any, places: int, identity: Any) -> Any:
+    """Each call has its own cells, and another call's barrier comes before they are used again."""
     cells, x, y = sk.shared(type(value), (BLOCK[1], ROW)), sk.thread_idx.x, sk.thread_idx.y
     cells[y, x] = value
     sk.barrier()
-    left = cells[y, x - places] if x >= places else identity
-    sk.barrier()
-    return left
+    return cells[y, x - places] if x >= places else identity
 
 
 @sk.func
@@ -52,7 +51,6 @@ def _over_rows(value: Any, carry: Any, combine: Any) -> tuple[Any, Any]:
     for row in range(BLOCK[1]):
         above = carry if row == sk.thread_idx.y else above
         carry = combine(carry, cells[row, ROW - 1])
-    sk.barrier()
     return above, carry
 
 

@@ -20,6 +20,8 @@ from surak.targets.gpu import Code, Lowered
 from surak.targets.gpu.loop_cap import Cut
 from surak.targets.gpu.memory import ALIGNMENT
 
+_LONG_LAUNCH = 1 << 12
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -78,13 +80,13 @@ class Program:
         has_loops = bool(walk.find(code.lowered.kernel.body, ir.Loop))
         self._may_be_cut = bool(_canaries(code))
         self.notices_cut_loops = self._may_be_cut or not has_loops
-        self._loaded: dict[tuple[int, ...], tuple[Lowered, Function]] = {}
+        self._loaded: dict[tuple[tuple[int, ...], bool], tuple[Lowered, Function]] = {}
         if not code.lowered.late:
-            self._loaded[()] = self._load(code)
+            self._loaded[(), False] = self._load(code)
 
     def run(self, geometry: Geometry, args: Sequence[Any]) -> None:
         with limits.room_to_recurse():
-            lowered, function = self._sized(self._capacities(geometry, args))
+            lowered, function = self._sized(self._capacities(geometry, args), self._fills(geometry))
             launch = Launch(self._backend, lowered, self._variant, geometry, args)
         with Transfers(self._memory, may_be_undone=self._may_be_cut) as transfers:
             launch.run(function, transfers)
@@ -103,12 +105,18 @@ class Program:
         )
         return tuple(map(int, roomy if total <= self._backend.limits().shared_bytes else needed))
 
-    def _sized(self, capacities: tuple[int, ...]) -> tuple[Lowered, Function]:
-        if capacities not in self._loaded:
+    def _fills(self, geometry: Geometry) -> bool:
+        """Whether a launch is long enough to repay code with no test for surplus threads."""
+        if self._variant.block or not self._first.block or geometry.threads < _LONG_LAUNCH:
+            return False
+        return not any(n % size for n, size in zip(geometry.extent, self._first.block, strict=True))
+
+    def _sized(self, capacities: tuple[int, ...], fills: bool) -> tuple[Lowered, Function]:
+        if (key := (capacities, fills)) not in self._loaded:
             with forking.COMPILING:
-                variant = replace(self._variant, capacities=capacities)
-                self._loaded[capacities] = self._load(self._backend.emit(self._kernel, variant))
-        return self._loaded[capacities]
+                variant = replace(self._variant, capacities=capacities, fills_blocks=fills)
+                self._loaded[key] = self._load(self._backend.emit(self._kernel, variant))
+        return self._loaded[key]
 
     def _load(self, code: Code) -> tuple[Lowered, Function]:
         backend, lowered = self._backend, code.lowered

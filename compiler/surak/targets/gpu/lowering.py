@@ -65,7 +65,7 @@ def _for_hardware(
     body = collectives.lower_subgroups(body, threads, traits)
     if not traits.votes_at_barriers:
         body = collectives.lower_votes(body, pos)
-    if variant.block is None:
+    if variant.block is None and not variant.fills_blocks:
         body = (ir.If(threads.surplus(), (), body, pos),)
     body = lower_atomics((*parameters.opening, *body), traits)
     if traits.deletes_idle_loops:
