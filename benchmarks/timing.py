@@ -9,8 +9,7 @@ from pathlib import Path
 from benchmarks.contenders import Failure
 from benchmarks.model import Contender, Row, Run, Setup, Workload
 
-# Idle workers spin for some milliseconds before they sleep, and would slow the next contender.
-_SETTLE_SECONDS = 0.03
+_GLANCE_SECONDS, _MOST_GLANCES = 0.01, 30
 
 # The first run compiles. The second takes the warm launch path, which is the one that is timed.
 _CHECKED_RUNS = 2
@@ -34,7 +33,7 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, list[flo
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
-            time.sleep(_SETTLE_SECONDS)
+            let_workers_sleep()
             samples[name].append(contender.time())
     return samples
 
@@ -45,3 +44,12 @@ def _warm_up(name: str, contender: Contender) -> None:
             contender.check()
     except Failure as failure:
         raise Failure(f"{name}: {failure}") from None
+
+
+def let_workers_sleep() -> None:
+    """A pool spins for a while after its work, OpenBLAS's for a tenth of a second."""
+    for _ in range(_MOST_GLANCES):
+        used = time.process_time()
+        time.sleep(_GLANCE_SECONDS)
+        if time.process_time() - used < _GLANCE_SECONDS / 10:
+            return

@@ -13,6 +13,7 @@ from surak.ir import walk
 from surak.ir.variant import Variant
 from surak.passes.guards import insert_guards
 from surak.targets.llvm import Machine, plan
+from surak.targets.llvm.prices import Prices
 
 TOP = 2**31 - 1
 
@@ -330,3 +331,13 @@ def test_a_loop_that_steps_by_the_block_is_taken_in_step(load, loop, barriers):
     k = kernel(load, ARRAYS, loop + body)
     assert len(walk.find(prepared(k)[0].body, ir.Barrier)) == barriers
     sk.check(k, 3, 64, np.arange(768, dtype=np.int32), np.zeros(192, np.int32), 4, device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("bound", "pays"),
+    [("min(256, b[0] - n)", False), ("max(256, b[0] - n)", True), ("min(2**30, b[0])", True)],
+)
+def test_a_loop_that_a_minimum_keeps_short_holds_no_poll(load, bound, pays):
+    """Round a poll's call, LLVM would keep the loop's vectors in memory."""
+    code, chosen = prepared(kernel(load, ARRAYS, f"for j in range({bound}):\n    a[i] += j"))
+    assert bool(Prices(code, chosen.vectors, False).tolls) == pays

@@ -1,5 +1,6 @@
 """Code that only some processors get. Any with AVX2 can run it, so each is made to."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -82,7 +83,7 @@ out[i] = n + i32(x) * 64 + i32(odd) * 2**20"""
     k = kernel(load, f"a: Array[{type_}], out: Array[i32]", body)
     a = np.random.default_rng(0).uniform(-3, 600, 1001) ** 3 / 360_000
     agree(k.over(len(a)), a.astype(f"float{type_[1:]}"), np.zeros(len(a), np.int32))
-    assert f"llvm.arithmetic.fence.v16{type_}" in "".join(texts)
+    assert re.search(rf"llvm.arithmetic.fence.v\d+{type_}", "".join(texts))
 
 
 @pytest.mark.parametrize(

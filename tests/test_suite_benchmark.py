@@ -32,7 +32,7 @@ BRIEFLY = ("--small", "--rounds", 1)
 
 @pytest.fixture
 def bench(monkeypatch):
-    monkeypatch.setattr(racing, "_let_workers_sleep", lambda: None)
+    monkeypatch.setattr(racing, "let_workers_sleep", lambda: None)
 
     def bench(*arguments):
         monkeypatch.setattr(sys, "argv", ["bench", "--suite", *map(str, arguments)])
@@ -135,7 +135,7 @@ def test_only_a_whole_run_at_the_main_sizes_has_a_plain_verdict():
 def test_forms_take_turns_and_those_far_behind_get_fewer(monkeypatch):
     monkeypatch.setattr(racing, "TURN_SECONDS", 0)
     order = []
-    monkeypatch.setattr(racing, "_let_workers_sleep", lambda: order.append("pause"))
+    monkeypatch.setattr(racing, "let_workers_sleep", lambda: order.append("pause"))
     times = {
         (OURS, "a"): 0.010,
         ("numba", "a"): 0.002,

@@ -7,11 +7,11 @@ from collections.abc import Collection, Mapping
 from benchmarks.contenders import Failure
 from benchmarks.model import Contender
 from benchmarks.suite.results import COMPILERS, Entry, name_of
+from benchmarks.timing import let_workers_sleep
 
 Key = tuple[str, str]  # a contender and one of its forms
 
 TURN_SECONDS = 0.005  # a turn repeats a shorter run for this long, and keeps the best
-_GLANCE_SECONDS, _MOST_GLANCES = 0.01, 30
 _BEHIND = 2.0
 _SLOW_SECONDS, _VERY_SLOW_SECONDS = 0.05, 0.4
 _FEW_ROUNDS = 3
@@ -29,7 +29,7 @@ def race(forms: Mapping[Key, Contender], rounds: int, wanted: Collection[Key] = 
             if done and done >= rounds_for(entry, entries.values(), key in wanted, rounds):
                 continue
             if entry.contender != last:
-                _let_workers_sleep()
+                let_workers_sleep()
             last = entry.contender
             entry.samples.append(_turn(forms[key]))
     # A later run may take a shorter path than the first, or meet what an earlier one left behind.
@@ -61,12 +61,3 @@ def _turn(form: Contender) -> float:
     while time.perf_counter() < end:
         best = min(best, form.time())
     return best
-
-
-def _let_workers_sleep() -> None:
-    """A pool spins for a while after its work, OpenBLAS's for a tenth of a second."""
-    for _ in range(_MOST_GLANCES):
-        used = time.process_time()
-        time.sleep(_GLANCE_SECONDS)
-        if time.process_time() - used < _GLANCE_SECONDS / 10:
-            return

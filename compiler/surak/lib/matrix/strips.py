@@ -12,7 +12,7 @@ import surak as sk
 from surak.drivers.cpu import jit
 from surak.lib.calling import blocks
 from surak.lib.matrix.stacks import LARGEST, at, at_or_zero, layers
-from surak.lib.matrix.sums import RUN, Form, clear, end_of_run, fits, share, update
+from surak.lib.matrix.sums import RUN, Form, clear, fits, share, update
 
 TALLEST = 240  # the more rows, the less packing costs; with f64 this fills a thread's local memory
 
@@ -69,7 +69,7 @@ def strips_kernel(form: Form, tile: Tile) -> sk.Kernel:
             for v in range(VECTORS):
                 totals[i, v] = 0
         for first in range(start, stop, RUN):
-            depth = end_of_run(first, stop) - first
+            depth = min(RUN, stop - first)
             if PACKS:
                 for k in range(depth):
                     for v in range(VECTORS):

@@ -355,11 +355,11 @@ class Emitter:
         for key, phi in phis.items():
             value = lanes.gathered(phi.text) if self._is_spread(phi) else phi
             (self._parked if isinstance(key, tuple) else self._values)[key] = value
+        if loop.label in self._frame.tolls:  # first, or LLVM would move the trip's work past it
+            self._frame.spend(self._frame.tolls[loop.label])
         self._loops += 1
         self._body(loop.body)
         self._loops -= 1
-        if self._is_reached and loop.label in self._frame.tolls:
-            self._frame.spend(self._frame.tolls[loop.label])
         if self._is_reached:
             incoming.append((self._handed_on(self._reshaped(carried)), b.block))
             b.jump(head)

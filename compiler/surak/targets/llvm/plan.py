@@ -154,6 +154,9 @@ def _width(body: ir.Body, patterns: Patterns, axis: int, machine: Machine) -> in
         return 16
     facts, room = patterns.facts(axis), machine.vector_bytes * machine.registers * 3 // 4
     has_mask_registers = machine.vector_bytes == 64
+    parting = [loop for loop in walk.find(body, ir.Loop) if loop.label in facts.split]
+    if not has_mask_registers and any(v.type.size == 8 for p in parting for v in _held(p, facts)):
+        return 8  # which is two registers, as 16 narrower lanes are
     for loop in walk.find(body, ir.Loop):
         mask = 4 * (loop.label in facts.split and not has_mask_registers)
         if 32 * (mask + sum(max(var.type.size, 4) for var in _held(loop, facts))) > room:

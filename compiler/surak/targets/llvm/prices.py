@@ -8,7 +8,7 @@ from surak.ir import build, types, walk
 from surak.ir import nodes as ir
 from surak.targets.llvm import abi, arithmetic
 from surak.targets.llvm.frame import Frame
-from surak.targets.llvm.trips import Known, Span, counts, fixed
+from surak.targets.llvm.trips import Known, Span, ceiling, counts, fixed
 
 BRIEF = 2 * abi.FUEL  # the most that a unit's loops may take without a poll
 _DOUBTFUL = abi.FUEL // 64  # the same for a loop that may end early, and so be overpaid
@@ -23,6 +23,11 @@ class Prices:
     def __init__(self, kernel: ir.Kernel, vectors: int, is_watchful: bool) -> None:
         self.vectors, self._is_watchful = vectors, is_watchful
         self.tolls: dict[ir.Label, _Price] = {}
+        self._ceilings: Known = {}
+        assigned = walk.assigned(kernel.body)
+        for stmt in walk.find(kernel.body, ir.Assign):
+            if assigned[stmt.target] == 1 and (most := ceiling(stmt.value, self._ceilings)):
+                self._ceilings[stmt.target] = most
         self.unit = self._body(kernel.body, {p: p for p in kernel.params if isinstance(p, ir.Var)})
 
     def _body(self, body: ir.Body, known: Known) -> _Price:
@@ -45,7 +50,10 @@ class Prices:
     def _loop(self, loop: ir.Loop, before: Known, room: int) -> _Price:
         assigned = walk.assigned(loop.body)
         inside = {var: value for var, value in before.items() if var not in assigned}
-        trip, found = self._body(loop.body, inside), list(counts(loop, before, inside))
+        trip, found = (
+            self._body(loop.body, inside),
+            list(counts(loop, before, inside, self._ceilings)),
+        )
         may_end_early = bool(walk.escapes(loop.body[1:])) or not all(c.is_alone for c in found)
         for count in found:
             if (trips := count.most_trips()) is not None:

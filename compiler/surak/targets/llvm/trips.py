@@ -74,7 +74,14 @@ class Count:
         return None
 
 
-def counts(loop: ir.Loop, before: Known, inside: Known) -> Iterator[Count]:
+def ceiling(expr: ir.Expr, ceilings: Known) -> ir.Expr | None:
+    """A constant that an integer does not pass, as in `min(256, n - start)`."""
+    if isinstance(expr, ir.Op) and expr.name == "min" and expr.type.is_integer:
+        return next((arg for arg in expr.args if isinstance(arg, ir.Const)), None)
+    return ceilings.get(expr) if isinstance(expr, ir.Var) else None
+
+
+def counts(loop: ir.Loop, before: Known, inside: Known, ceilings: Known) -> Iterator[Count]:
     match loop.body[:1]:
         case [ir.If(ir.Op("not", (whole,)), (ir.Exit(),), ())]:
             assigned = walk.assigned(loop.body)
@@ -86,7 +93,8 @@ def counts(loop: ir.Loop, before: Known, inside: Known) -> Iterator[Count]:
         for counter, other, rises in ((low, high, True), (high, low, False)):
             if not (isinstance(counter, ir.Var) and assigned.get(counter) == 1):
                 continue
-            match moves.get(counter), fixed(other, inside):
+            most = ceiling(other, ceilings) if rises else None
+            match moves.get(counter), most or fixed(other, inside):
                 case ir.Op(move, (moved, ir.Const(by))), end if end and moved is counter:
                     if move in _MOVES:
                         facts = rises, test.name == "lt", test is whole
