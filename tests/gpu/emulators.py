@@ -32,6 +32,9 @@ SPARSE = gpu.Traits(
     takes_block_at_launch=False,
     has_long_grids=False,
 )
+SERIAL = dataclasses.replace(
+    module.TRAITS, subgroup_size=1, takes_block_at_launch=False, loops_over_threads=True
+)
 TINY_GRIDS = Limits((2, 2, 2), (2**63,) * 3, 1024, 48 * 1024, 2**31 - 1)
 NO_GOTO = dataclasses.replace(
     cfamily.CUDA, spellings={**cfamily.CUDA.spellings, "block": "do {", "block.end": "} while (0);"}
@@ -60,6 +63,7 @@ _MAKERS = {
     "backward": lambda: emulation.Emulator("ptx", order="backward"),
     "sparse": lambda: Lacking("ptx", TINY_GRIDS),
     "lone-lanes": lambda: Lacking("ptx", traits=dataclasses.replace(SPARSE, subgroup_size=1)),
+    "serial": lambda: Lacking("ptx", traits=SERIAL),
     "no-goto": lambda: WithoutGoto("cuda"),
 }
 

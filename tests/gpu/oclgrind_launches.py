@@ -89,7 +89,7 @@ def poisoned(seed, folder, backend=None):
         print("KernelFault", file=sys.stderr)
 
 
-def poisoned_in_rounds(seed, folder):
+def poisoned_as_on_pocl(seed, folder):
     poisoned(seed, folder, devices.as_pocl())
 
 
@@ -104,7 +104,7 @@ def generated(seed, folder):
     OnDevice(devices.named()).run(kernel, case.launch, args)
 
 
-WAYS = (proved, guarded, unchecked, poisoned, poisoned_in_rounds, generated)
+WAYS = (proved, guarded, unchecked, poisoned, poisoned_as_on_pocl, generated)
 
 
 def main(launches):

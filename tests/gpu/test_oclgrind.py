@@ -27,7 +27,7 @@ WANTED = {
     "unchecked:barriers.flag_for_each_thread": {"divergence"},
     "guarded:elementwise.saxpy_unguarded": {"KernelFault"},
     "poisoned:4": {"KernelFault"},
-    "poisoned_in_rounds:36": {"KernelFault"},
+    "poisoned_as_on_pocl:36": {"KernelFault"},
 }
 NOT_PROVED = {"VerificationError"}
 NOT_RUN = {"lacks device fences"}  # Oclgrind is a device of OpenCL 1.2
@@ -73,7 +73,7 @@ def test_it_finds_nothing_in_generated_kernels_that_are_proved():
 def test_a_guarded_kernel_that_faults_neither_strays_nor_diverges():
     straying = [case for case in CASES if case.fails["launch"] == ("bounds",)]
     assert beyond(examine([f"guarded:{case.name}" for case in straying]), {"KernelFault"}) == {}
-    ways = "poisoned", "poisoned_in_rounds"
+    ways = "poisoned", "poisoned_as_on_pocl"
     found = examine([f"{way}:{seed}" for way in ways for seed in range(40)])
     assert beyond(found, {"KernelFault"}, set()) == {}
     assert list(found.values()).count({"KernelFault"}) > 0.5 * len(found)

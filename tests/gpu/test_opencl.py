@@ -73,7 +73,7 @@ def test_a_generated_kernel_agrees_with_the_model(opencl, tmp_path, seed):
 @needs_opencl
 @pytest.mark.parametrize("seed", breadth.part(range(200), 36))
 def test_a_fault_among_barriers_is_reported(load, opencl, seed):
-    """Unless they run in rounds, PoCL loses the faults of 4, 18 and 36."""
+    """If it is given the barriers, PoCL loses the faults of 4, 18 and 36."""
     program, draw = test_poison.Program(seed), random.Random(seed)
     kernel = load(program.source).k
     for when in (0, 1, 2, 3, 5, 8):
@@ -83,13 +83,13 @@ def test_a_fault_among_barriers_is_reported(load, opencl, seed):
         assert test_poison.outcome(kernel, opencl, *args) == expected, program.source
 
 
-def test_rounds_leave_one_barrier_however_many_branches_hold_one(load):
+def test_pocl_is_given_no_barrier_however_many_branches_hold_one(load):
     branches = "".join(f"\n    if n > {k}:\n        sk.barrier()" for k in range(30))
     kernel = load(f"@sk.kernel\ndef k(n: i32):{branches}").k
     compiled, _ = kernel._specialised((1,))
     variant = Variant.plain(compiled.kernel, (8, 1, 1))
     texts = [cfamily.emit(compiled.kernel, variant, d).text for d in (OPENCL, FOR_POCL)]
-    assert [text.count("barrier(") for text in texts] == [30, 1]
+    assert [text.count("barrier(") for text in texts] == [30, 0]
 
 
 def round_nans(narrow: Array[f32], wide: Array[f64]):

@@ -8,9 +8,9 @@ An exit from a phase that only some threads take sets a flag, and those threads 
 up to its label. Convergence means that no barrier lies on that stretch.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from surak.analysis.uniformity import Uniformity
 from surak.ir import build, walk
 from surak.ir import nodes as ir
 from surak.ir.types import BOOL
@@ -22,9 +22,9 @@ class Phases:
     labels: frozenset[ir.Label]
 
 
-def split_at_barriers(body: ir.Body, facts: Uniformity) -> Phases:
-    """`facts` is the uniformity of `body` over a block, with counted loops already lowered."""
-    splitter = _Splitter(facts)
+def split_at_barriers(body: ir.Body, apart: Collection[ir.Stmt]) -> Phases:
+    """`apart` holds each exit that only some threads may take. Counted loops are lowered."""
+    splitter = _Splitter(apart)
     result = splitter.body(body, frozenset(), [])[0]
     if splitter.flags:
         # A skipped assignment is never read, but only the flags say so: give everything a value.
@@ -37,19 +37,15 @@ def split_at_barriers(body: ir.Body, facts: Uniformity) -> Phases:
 
 
 class _Splitter:
-    def __init__(self, facts: Uniformity) -> None:
-        self._facts = facts
+    def __init__(self, apart: Collection[ir.Stmt]) -> None:
+        self._apart = apart
         self.labels: set[ir.Label] = set()
         self.flags: dict[ir.Label, ir.Var] = {}
 
     def _is_block_level(self, stmt: ir.Stmt, outer: frozenset[ir.Label]) -> bool:
         return any(
             isinstance(inner, ir.Barrier)
-            or (
-                isinstance(inner, ir.Exit)
-                and inner.label in outer
-                and inner not in self._facts.apart
-            )
+            or (isinstance(inner, ir.Exit) and inner.label in outer and inner not in self._apart)
             for inner in walk.statements([stmt])
         )
 

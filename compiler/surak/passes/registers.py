@@ -1,35 +1,29 @@
 """Turning small local arrays into variables, which every target can keep in registers.
 
-An array qualifies if each of its indices is a constant once some short loops are unrolled. No loop
-is unrolled for any other reason, and an array that does not qualify leaves its loops as they were.
+An array qualifies if each of its indices is a constant once some short loops are unrolled. One that
+does not qualify leaves its loops as they were.
 Guards must be explicit already, since the accesses go.
 """
 
 import itertools
 import math
 from collections import defaultdict
-from dataclasses import replace
 
 from surak.ir import build, walk
 from surak.ir import nodes as ir
-from surak.passes.fold import fold
 from surak.passes.simplify import simplify
+from surak.passes.unrolling import TooLarge, Unroller, size
 
 _MOST_ELEMENTS = 64  # an 8 by 8 tile; more would not stay in any machine's registers
 _MOST_ARRAYS = 16  # each costs a walk of the kernel, and an array of records is many arrays
 _MOST_GROWTH = 2000  # of a kernel's operations and statements, for all of its arrays
-_CALL_SIZE = 40  # a routine is inlined later
-
-
-class _TooLarge(Exception):
-    """Unrolling would make more code than it is worth."""
 
 
 def keep_in_registers(body: ir.Body) -> ir.Body:
     arrays = [stmt.array for stmt in walk.find(body, ir.Declare) if _is_small(stmt.array)]
     if not arrays:
         return body
-    most = _size(body) + _MOST_GROWTH
+    most = size(body) + _MOST_GROWTH
     # Last first: a loop that declares an array can be unrolled only once that array has gone.
     for array in arrays[::-1][:_MOST_ARRAYS]:
         if (unrolled := _with_constant_indices(body, array, most)) is not None:
@@ -41,13 +35,6 @@ def _is_small(array: ir.Array) -> bool:
     return array.space == "local" and math.prod(ir.fixed_shape(array) or ()) <= _MOST_ELEMENTS
 
 
-def _size(body: ir.Body) -> int:
-    return sum(
-        (_CALL_SIZE if isinstance(stmt, ir.Call) else 1) + walk.size(*walk.operands(stmt))
-        for stmt in walk.statements(body)
-    )
-
-
 def _indices(body: ir.Body, array: ir.Array) -> list[tuple[ir.Expr, ...]]:
     every = walk.statements(body)
     return [stmt.index for stmt in every if isinstance(stmt, ir.Access) and stmt.array is array]
@@ -57,8 +44,8 @@ def _with_constant_indices(body: ir.Body, array: ir.Array, most: int) -> ir.Body
     """The body with loops unrolled so that each access names one element, if that can be done."""
     sources = _sources(body, _indices(body, array))
     try:
-        unrolled = simplify(_Unroller(sources, max(most - _size(body), 0)).body(body))
-    except _TooLarge:
+        unrolled = simplify(Unroller(sources, max(most - size(body), 0)).body(body))
+    except TooLarge:
         return None
     shape = ir.fixed_shape(array) or ()
     names_an_element = (
@@ -82,46 +69,6 @@ def _sources(body: ir.Body, indices: list[tuple[ir.Expr, ...]]) -> set[ir.Var]:
             found.add(var)
             pending += inputs[var]
     return found
-
-
-class _Unroller:
-    """Works from the outside in, since an inner loop's range may be given by an outer counter."""
-
-    def __init__(self, counters: set[ir.Var], room: int) -> None:
-        self._counters = counters
-        self._room = room
-
-    def body(self, body: ir.Body) -> ir.Body:
-        return tuple(self._stmt(stmt) for stmt in body)
-
-    def _stmt(self, stmt: ir.Stmt) -> ir.Stmt:
-        if isinstance(stmt, ir.For) and stmt.counter in self._counters and _can_repeat(stmt.body):
-            match stmt.start, stmt.stop, stmt.step:
-                case ir.Const(value=start), ir.Const(value=stop), ir.Const(value=step) if step:
-                    stmt = self._unrolled(stmt, range(int(start), int(stop), int(step)))
-        return walk.map_bodies(stmt, self.body)
-
-    def _unrolled(self, loop: ir.For, values: range) -> ir.Block:
-        """A `break` leaves the block that takes the loop's label."""
-        copy_size = 1 + _size(loop.body)
-        if values[1 + self._room // copy_size :]:
-            raise _TooLarge
-        self._room -= len(values[1:]) * copy_size
-        copies = (stmt for value in values for stmt in _trip(loop, value))
-        return ir.Block(loop.label, tuple(copies), loop.pos)
-
-
-def _can_repeat(body: ir.Body) -> bool:
-    """Targets take each array to be declared once, and make much code for each barrier."""
-    return not any(isinstance(stmt, ir.Declare | ir.Sync) for stmt in walk.statements(body))
-
-
-def _trip(loop: ir.For, value: int) -> ir.Body:
-    """The loop's body for one value of the counter, with labels of its own."""
-    counter = build.const(value, loop.counter.type)
-    inner = (stmt.label for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Labelled))
-    copy = walk.rename(loop.body, {label: replace(label) for label in inner})
-    return walk.map_expressions(copy, lambda expr: counter if expr is loop.counter else fold(expr))
 
 
 def _as_variables(body: ir.Body, array: ir.Array) -> ir.Body:

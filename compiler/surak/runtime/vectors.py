@@ -21,9 +21,10 @@ from surak.runtime.vector import Layout, Vector
 
 
 def _element_type(thing: object) -> Type:
-    pos = calling_line()
+    if scalar := annotations.scalar_type(thing):  # finding the caller's line takes far longer
+        return scalar
     try:
-        return annotations.read_type(thing, annotations.Names({}, {}), pos)
+        return annotations.read_type(thing, annotations.Names({}, {}), calling_line())
     except CompileError as error:
         raise error.bare() from None
 

@@ -206,7 +206,7 @@ def splitting() -> Iterator[Query]:
     for program in (*parting, block_breaks, straight):
         old = simplify_kernel(on_body(legalise, guarded(program)))
         group = uniformity.block_group(BLOCK, accesses.changing(old.body, {}))
-        phases = split_at_barriers(old.body, uniformity.analyse(old.body, group))
+        phases = split_at_barriers(old.body, uniformity.analyse(old.body, group).apart)
         has_flags = any(var.name == "gone" for var in walk.assigned(phases.body))
         expected = has_flags == (program in parting)
         comparison = Comparison(

@@ -57,13 +57,10 @@ class Launch:
     ) -> None:
         self._backend, self._lowered, self._geometry = backend, lowered, geometry
         kernel = lowered.original
-        self._block = (
-            variant.block or lowered.block or chosen_block(geometry.extent, lowered.bounded_axes)
-        )
+        block = variant.block or lowered.counted_block
+        self._block = block or chosen_block(geometry.extent, lowered.bounded_axes)
         exprs = [lowered.shared_bytes, *filter(_is_of_launch, _expressions(lowered.sources))]
-        self._scalars = dict(
-            zip(exprs, interp.evaluate(kernel, geometry, args, exprs), strict=True)
-        )
+        self._scalars = _evaluated(kernel, geometry, args, exprs)
         self._shared_bytes = int(self._scalars[lowered.shared_bytes])
         refuse_over(backend, kernel, "shared_bytes", self._shared_bytes)
         self._arrays: dict[Source, Any] = dict(zip(kernel.params, args, strict=True))
@@ -137,6 +134,24 @@ class Launch:
     def _fetch(self, source: Source) -> Any:
         self._transfers.fetch(self._buffers[source], self._arrays[source])
         return self._arrays[source]
+
+
+def _evaluated(
+    kernel: ir.Kernel, geometry: Geometry, args: Sequence[Any], exprs: list[ir.Expr]
+) -> dict[ir.Expr, Any]:
+    """Mostly all are leaves, and starting the interpreter would be much of a launch's time."""
+    given: dict[object, Any] = dict(zip(kernel.params, args, strict=True))
+
+    def leaf(expr: ir.Expr) -> Any:
+        if isinstance(expr, ir.Extent):
+            return given[expr.array].shape[expr.axis]
+        if isinstance(expr, ir.Id):
+            return geometry.size(expr.kind, expr.axis)
+        return expr.value if isinstance(expr, ir.Const) else given[expr]
+
+    if any(isinstance(expr, ir.Op) for expr in exprs):
+        return dict(zip(exprs, interp.evaluate(kernel, geometry, args, exprs), strict=True))
+    return {expr: expr.type.dtype.type(leaf(expr)) for expr in exprs}
 
 
 def _stride(array: Resident, axis: int | None) -> int:

@@ -107,9 +107,10 @@ class Program:
 
     def _fills(self, geometry: Geometry) -> bool:
         """Whether a launch is long enough to repay code with no test for surplus threads."""
-        if self._variant.block or not self._first.block or geometry.threads < _LONG_LAUNCH:
+        block = self._first.counted_block
+        if self._variant.block or not block or geometry.threads < _LONG_LAUNCH:
             return False
-        return not any(n % size for n, size in zip(geometry.extent, self._first.block, strict=True))
+        return not any(n % size for n, size in zip(geometry.extent, block, strict=True))
 
     def _sized(self, capacities: tuple[int, ...], fills: bool) -> tuple[Lowered, Function]:
         if (key := (capacities, fills)) not in self._loaded:

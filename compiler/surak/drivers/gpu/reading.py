@@ -32,7 +32,7 @@ def fault(
     if isinstance(message, Cut):
         return _cut_short(lowered.original, message)
     thread = who[:3]
-    if lowered.block not in (None, block):
+    if lowered.counted_block not in (None, block):
         thread = [int(k) for k in np.unravel_index(thread[0], block[::-1])[::-1]]
     place = [(first[axis] + who[3 + axis]) * block[axis] + thread[axis] for axis in range(3)]
     name = messages.thread_name(place, geometry.extent, geometry.block)

@@ -81,7 +81,7 @@ def _check_usable(device: Any, extensions: set[str]) -> None:
 def _limits(device: Any) -> Limits:
     """PoCL keeps a block's local arrays on one thread's stack, and crashes if they do not fit.
 
-    Half of the stack is left for the values that it keeps across barriers.
+    They include the values that last across barriers. Half of the stack is left for all else.
     """
     sizes = device.max_work_group_size, device.local_mem_size, device.max_mem_alloc_size
     limits = Limits(_GRID, _EXTENT, *sizes)

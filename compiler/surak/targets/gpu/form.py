@@ -69,7 +69,7 @@ class Traits:
     has_long_grids: bool = True  # 2**31 - 1 blocks along x
     has_wide_integers: bool = True  # or else it has no f64, no pointers, and only buffers
     trusts_barriers: bool = True  # or else it must see that they converge, and votes at them
-    loops_over_threads: bool = False  # between barriers, so that it needs `rounds`
+    loops_over_threads: bool = False  # between barriers, so that it needs `serial`
     deepest: int | None = None  # branches, loops and blocks within one another
     nests_after_exits: bool = False  # what follows a branch that exits counts as within it
     may_cap_loops: bool = False  # so that it needs `loop_cap`; only if it takes only buffers
@@ -105,6 +105,7 @@ class Lowered:
     sources: tuple[Source, ...]
     functions: Mapping[ir.Function, ir.Function]  # each that is called, lowered, callees first
     block: ir.Dims | None  # the hardware's; None if the driver chooses
+    looped: ir.Dims | None  # the block that each of the hardware's threads runs, if it runs one
     bounded_axes: tuple[int, ...]  # along any other, a chosen block must be one thread long
     can_cut_x: bool  # so that a launch in pieces may start anywhere along x
     declared: tuple[ir.Array, ...]  # shared and local arrays of fixed size
@@ -120,6 +121,11 @@ class Lowered:
     @lazy
     def accessed(self) -> frozenset[ir.Array]:
         return frozenset(access.array for access in accesses.accesses(self.kernel.body))
+
+    @property
+    def counted_block(self) -> ir.Dims | None:
+        """That of the ids in the fault log."""
+        return self.looped or self.block
 
     @property
     def most_threads(self) -> int:

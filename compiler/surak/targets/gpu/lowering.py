@@ -16,6 +16,8 @@ from surak.passes import pipeline
 from surak.passes.dead_code import remove_dead_code
 from surak.passes.proved import guard_unproved
 from surak.passes.specialise import with_subgroup_size
+from surak.passes.unrolling import unroll_short_loops
+from surak.position import Pos
 from surak.targets.gpu import binding, collectives, logs, memory, poison, tuning, word_memory
 from surak.targets.gpu.arithmetic import lower_arithmetic
 from surak.targets.gpu.atomics import lower_atomics
@@ -26,7 +28,7 @@ from surak.targets.gpu.nesting import shallow
 from surak.targets.gpu.pairs import in_pairs
 from surak.targets.gpu.parameters import Parameters
 from surak.targets.gpu.progress import with_progress
-from surak.targets.gpu.rounds import in_rounds
+from surak.targets.gpu.serial import serialised
 from surak.targets.gpu.threads import Threads
 
 _PARAMETER_BYTES = 4096
@@ -39,6 +41,8 @@ def lower(kernel: ir.Kernel, variant: Variant, traits: Traits) -> Lowered:
     guarded = guard_unproved(kernel, variant.proof)
     sized = with_subgroup_size(guarded, traits.subgroup_size)
     optimised = pipeline.optimise(sized, variant, traits.name)
+    if traits.loops_over_threads:  # a loop over threads is vectorised only if it holds no other
+        optimised = replace(optimised, body=unroll_short_loops(optimised.body))
     legal = pipeline.lower(replace(optimised, requires=()), traits.converts_f16)
     with debug.stage(kernel.name, "lowering for a GPU"):
         lowered = _for_hardware(guarded, legal, variant, traits)
@@ -63,7 +67,7 @@ def _for_hardware(
     body = poison.lower_checks(body, faults, pos)
     body, prints = logs.lower_prints(body, parameters)
     body = collectives.lower_subgroups(body, threads, traits)
-    if not traits.votes_at_barriers:
+    if not (traits.votes_at_barriers or traits.loops_over_threads):
         body = collectives.lower_votes(body, pos)
     if variant.block is None and not variant.fills_blocks:
         body = (ir.If(threads.surplus(), (), body, pos),)
@@ -74,9 +78,12 @@ def _for_hardware(
     if is_unfenced:
         body = walk.map_body(body, lambda stmt: () if isinstance(stmt, ir.Fence) else (stmt,))
     body = _by_instructions(body, parameters, traits)
+    block = threads.hardware
+    serial = serialised(body, block, pos) if traits.loops_over_threads and block else None
+    body = _by_shapes(serial or body, traits, pos)
     functions, messages = _functions(body, traits, {}), faults.messages
     if traits.may_cap_loops and not variant.trusts_loops:
-        body, messages = watch_loops(body, parameters, functions, messages, threads.hardware)
+        body, messages = watch_loops(body, parameters, functions, messages, block)
 
     used = dict.fromkeys(access.array for access in accesses.accesses(body))
     placed = memory.place(used, parameters, traits, votes_room(body, traits))
@@ -89,7 +96,8 @@ def _for_hardware(
         kernel=kernel,
         sources=tuple(sources.values()),
         functions=functions,
-        block=threads.hardware,
+        block=(1, 1, 1) if serial else block,
+        looped=block if serial else None,
         bounded_axes=threads.bounded_axes,
         can_cut_x=threads.can_cut_x,
         declared=placed.declared,
@@ -110,12 +118,14 @@ def _by_instructions(body: ir.Body, parameters: Parameters, traits: Traits) -> i
         body = binding.bind(body, parameters, traits.most_buffers - traits.may_cap_loops)
     if not traits.has_pointers:
         body = word_memory.in_words(body, parameters)
-    body = remove_dead_code(_by_operations(body, traits))
-    body = shallow(body, traits, parameters.pos)
+    return remove_dead_code(_by_operations(body, traits))
+
+
+def _by_shapes(body: ir.Body, traits: Traits, pos: Pos) -> ir.Body:
+    """Leave only the control flow that the target takes."""
+    body = shallow(body, traits, pos)
     if not traits.trusts_barriers:
         body = evident_barriers(body)
-    if traits.loops_over_threads:
-        body = in_rounds(body, parameters.pos)
     return tuning.rotate_loops(body) if traits.is_only_assembled else body
 
 

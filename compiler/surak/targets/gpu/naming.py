@@ -45,6 +45,8 @@ def how_to_launch(lowered: Lowered) -> list[str]:
         shape = " x ".join(map(str, block)) + " threads"
     lines = [f"{kernel.name}, from Surak. Launch it in blocks of {shape}, with these arguments:"]
     lines += [f"  {number}: {_meaning(source)}" for number, source in enumerate(lowered.sources)]
+    if lowered.looped:
+        lines.append(f"Each of those runs a block of {' x '.join(map(str, lowered.looped))}.")
     if lowered.pooled:
         lines.append(f"Bytes of dynamic shared memory: {expression_text(lowered.shared_bytes)}")
     for check in kernel.requires:

@@ -73,7 +73,7 @@ class BlockRunner:
         self._block, self._grid = _tiling(self._b, arguments, plan)
         self._index_type = kernel.index_type
         group = uniformity.block_group(block, accesses.changing(kernel.body, {}))
-        self._phases = split_at_barriers(kernel.body, uniformity.analyse(kernel.body, group))
+        self._phases = split_at_barriers(kernel.body, uniformity.analyse(kernel.body, group).apart)
         self._in_block = uniformity.analyse(self._phases.body, group)
         self._in_vector = uniformity.analyse(self._phases.body, plan.lanes)
         self._counts = [block[axis] for axis in plan.axes]
