@@ -31,6 +31,7 @@ CASES = {
     "for r in range(4):\n  if own[r] % 2: continue\n  if own[r] % 5 == 0: return\n  own[r] = 7": [],
     "for r in range(4):\n  if r > 0: own[r - 1] = own[r]": [],
     "for r in range(4):\n  while own[r] > 9: own[r] //= 2": [],
+    "for s in range(2):\n  for r in range(2): own[r + r // (1 << s) * (2 >> s) % 3] += own[s]": [],
     "for r in range(4, 4): own[r] = 0": [],
     "r = 0\nfor r in range(3): own[r] = 1\na[t, 4] = r": [],
     "for k in range(n):\n  sk.barrier()\n  own[t % 1] += own[3]": ["own"],

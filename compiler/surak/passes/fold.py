@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from operator import lshift, rshift
 from typing import Any
 
 from surak.ir import build
@@ -20,6 +21,8 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "floordiv": lambda a, b: a // b if b else 0,
     "mod": lambda a, b: a % b if b else 0,
 }
+_SHIFTS = {"shl": lshift, "shl_in": lshift, "shr": rshift, "shr_in": rshift}
+_DIVISIONS = {"quot": operator.floordiv, "rem": operator.mod}
 _COMMUTATIVE = ("add", "mul", "and", "or", "xor")
 
 
@@ -44,6 +47,10 @@ def fold(expr: ir.Expr) -> ir.Expr:
 def _constant(expr: ir.Op, values: list[Any]) -> ir.Expr:
     if expr.name in _EXACT:
         return build.const(_EXACT[expr.name](*values), expr.type)
+    if expr.name in _SHIFTS and 0 <= values[1] < expr.type.bits:
+        return build.const(_SHIFTS[expr.name](*values), expr.type)
+    if expr.name in _DIVISIONS and values[0] >= 0 and values[1] > 0:
+        return build.const(_DIVISIONS[expr.name](*values), expr.type)
     if expr.name == "not":
         return build.const(not values[0] if expr.type is BOOL else ~values[0], expr.type)
     if expr.name == "cast" and (not expr.type.is_float or abs(values[0]) < 2**53):

@@ -26,8 +26,8 @@ from surak_proofs.passes.machine import Expressions
 from surak_proofs.symbolic import Bool, Int, holds
 from surak_proofs.theorem import Query, Term, theorem
 
-_BITWISE = ("and", "or", "xor", "not")
-_COSTLY = ("add", "sub", "floordiv", "mod")  # quicker with a query for each type
+_BITWISE = ("and", "or", "xor", "not", "shl", "shr", "shl_in", "shr_in")
+_COSTLY = ("add", "sub", "floordiv", "mod", "quot", "rem")  # quicker with a query for each type
 
 
 def _on_words(function: Callable[[Term, Term], Term]) -> Callable[..., Any]:
@@ -39,7 +39,10 @@ def _on_words(function: Callable[[Term, Term], Term]) -> Callable[..., Any]:
 
 
 class Word:
-    """An integer for bitwise work, as a signed bit-vector too wide for wrapping it to overflow."""
+    """An integer for bitwise work, as a signed bit-vector too wide for wrapping it to overflow.
+
+    A shift to the left loses high bits, which wrapping would drop.
+    """
 
     def __init__(self, bits: Term) -> None:
         self.term = bits
@@ -49,6 +52,8 @@ class Word:
 
     __and__, __or__, __xor__ = map(_on_words, (operator.and_, operator.or_, operator.xor))
     __add__, __sub__, __mod__ = map(_on_words, (operator.add, operator.sub, operator.mod))
+    __lshift__, __rshift__ = map(_on_words, (operator.lshift, operator.rshift))
+    __ge__, __lt__ = map(_on_words, (operator.ge, operator.lt))
     __eq__ = _on_words(operator.eq)
 
 
