@@ -190,6 +190,17 @@ def test_shuffle_operands_are_not_wrapped(load, type_):
             assert_same(got, wanted, (name, operand, u, device))
 
 
+@pytest.mark.parametrize("type_", breadth.part(["u8", "i16", "f32", "f64"], "f64"))
+def test_a_shuffle_by_each_distance_that_only_the_launch_gives(load, type_):
+    lines = [f"out[{i}, g] = {call(name, 'a[g]', 'u')}" for i, name in enumerate(SHUFFLES)]
+    k = kernel(load, f"a: Array[{type_}], u: i32, out: Array2[{type_}]", lines).k
+    a = np.arange(45).astype(NUMBERS[type_])
+    for u in range(-33, 34):
+        k[1, 45](a, u, out := np.zeros((4, 45), a.dtype), device="cpu")
+        for name, got in zip(SHUFFLES, out, strict=True):
+            assert_same(got, model(name, a, np.int32(u), 45, 32), (name, u))
+
+
 @pytest.fixture
 def lanes(device):
     return registry.device(device).info().subgroup_size

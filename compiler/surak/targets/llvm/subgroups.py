@@ -1,12 +1,13 @@
 """Subgroup operations. A vector is a subgroup, and by convergence its mask is all that exist."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from surak.ir import build
 from surak.ir import nodes as ir
 from surak.ir.types import BOOL, I32, U64
 from surak.targets.llvm import arithmetic
-from surak.targets.llvm.lanes import FULL, Lanes, Value, constant, scalar_type
+from surak.targets.llvm.lanes import FULL, ByLane, Lanes, Value, constant
 
 _SOURCES = {"shuffle_up": "sub", "shuffle_down": "add", "shuffle_xor": "xor"}
 
@@ -40,13 +41,53 @@ def _exists(lanes: Lanes, lane: Value, mask: Value) -> Value:
 def _shuffle(lanes: Lanes, name: str, value: Value, operand: Value, mask: Value) -> Value:
     own = Value(I32, "0", 1)
     source = _apply(lanes, _SOURCES[name], own, operand) if name in _SOURCES else operand
-    source = lanes.select(_exists(lanes, source, mask), source, own)
-    b, vector, result = lanes.b, lanes.operand(value), "poison"
+    exists, value = _exists(lanes, source, mask), lanes.vector(value)
+    if operand.stride != 0 or not operand.text.startswith("%"):
+        return _by_lane(lanes, value, lanes.select(exists, source, own))
+    if name == "shuffle":
+        moved = lanes.lane(value, _within(lanes, operand))
+    elif name == "shuffle_xor":
+        moved = _swapped(lanes, value, operand)
+    else:
+        moved = _turned(lanes, value, lanes.lane(source, 0))
+    return lanes.vector(lanes.select(exists, moved, value))
+
+
+def _within(lanes: Lanes, lane: Value) -> str:
+    """An i64, modulo the width."""
+    low = _apply(lanes, "and", lane, constant(lanes.width - 1, I32))
+    return lanes.b.let(f"zext i32 {low.text} to i64")
+
+
+def _by_lane(lanes: Lanes, value: Value, source: Value) -> Value:
+    """LLVM makes one shuffle of this if it can work out the sources."""
+    b, items, result = lanes.b, ByLane(lanes, value), "poison"
     for lane in range(lanes.width):
-        item = b.let(f"extractelement {vector}, {lanes.typed(lanes.lane(source, lane))}")
+        item = items[_within(lanes, lanes.lane(source, lane))]
         so_far = f"{lanes.type_of(value.type, None)} {result}"
-        result = b.let(f"insertelement {so_far}, {scalar_type(value.type)} {item}, i64 {lane}")
+        result = b.let(f"insertelement {so_far}, {lanes.typed(item)}, i64 {lane}")
     return Value(value.type, result, None)
+
+
+def _swapped(lanes: Lanes, value: Value, flips: Value) -> Value:
+    """A constant shuffle for each bit that is set."""
+    b, type_ = lanes.b, lanes.type_of(value.type, None)
+    for bit in (1 << k for k in range(lanes.width.bit_length() - 1)):
+        order = ", ".join(f"i32 {lane ^ bit}" for lane in range(lanes.width))
+        swap = f"shufflevector {lanes.typed(value)}, {type_} poison, {lanes.vector_of('i32')}"
+        is_set = b.let(f"icmp ne i32 {b.let(f'and i32 {flips.text}, {bit}')}, 0")
+        either = partial(b.let, f"{swap} <{order}>"), partial(str, value.text)
+        value = Value(value.type, b.choose(is_set, type_, *either), None)
+    return value
+
+
+def _turned(lanes: Lanes, value: Value, first: Value) -> Value:
+    """From the `first` lane on, and round again: one load from two copies in a row."""
+    b, element = lanes.b, lanes.stored_type(value.type, 0)
+    slot = b.slot(f"[{2 * lanes.width} x {element}]", 64)
+    for start in (0, lanes.width):
+        lanes.write(value, b.element(element, slot, start))
+    return lanes.read(value.type, None, b.element(element, slot, _within(lanes, first)))
 
 
 def _reduce(lanes: Lanes, name: str, value: Value, mask: Value) -> Value:
