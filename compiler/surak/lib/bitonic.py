@@ -22,21 +22,30 @@ _LANES = 32  # in a subgroup on `cpu`
 _LONGEST = 2**30 - 1
 
 Less = Callable[[Any, Any], Any]
+Kept = Callable[[Any, Any, Any], Any]
+"""Which a thread keeps, of its own element and another, given whether that one is above it."""
+
+
+@functools.lru_cache(maxsize=64)
+def keeping(less: Less) -> Kept:
+    @sk.func
+    def kept(own: Any, other: Any, is_above: bool) -> Any:
+        """Both threads ask the same question, so no element is lost even if it is no true order."""
+        is_swapped = less(other if is_above else own, own if is_above else other)
+        return other if is_swapped else own
+
+    return kept
 
 
 @sk.func
-def _kept(own: Any, other: Any, is_above: bool, less: Less) -> Any:
-    """Which a thread keeps, of its own element and another, which may be above it.
-
-    Both threads ask `less` the same question, so no element is lost even if it is no true order.
-    """
-    is_swapped = less(other if is_above else own, own if is_above else other)
-    return other if is_swapped else own
+def _least_or_most(own: Any, other: Any, is_above: bool) -> Any:
+    """For integers, of which equal ones are alike."""
+    return min(own, other) if is_above else max(own, other)
 
 
 @sk.func
-def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, less: Less) -> Any:
-    return _kept(own, items[there], is_above, less) if 0 <= there < count else own
+def _meet(items: Array[Any], count: int, there: int, is_above: bool, own: Any, kept: Kept) -> Any:
+    return kept(own, items[there], is_above) if 0 <= there < count else own
 
 
 @sk.func
@@ -46,54 +55,91 @@ def _fill(tile: Array[Any], own: Any) -> None:
 
 
 @sk.func
-def _halve(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
+def _halve(tile: Array[Any], count: int, own: Any, steps: int, kept: Kept) -> Any:
     # The prover would unroll a loop that halved the stride, for each scalar of a record.
     t = sk.thread_idx.x
     for step in range(steps - 1, -1, -1):
         _fill(tile, own)
-        own = _meet(tile, count, t ^ (1 << step), t & (1 << step) == 0, own, less)
+        own = _meet(tile, count, t ^ (1 << step), t & (1 << step) == 0, own, kept)
         sk.barrier()
     return own
 
 
 @sk.func
-def _swap_lanes(count: int, own: Any, stride: int, less: Less) -> Any:
-    lane = sk.lane_id()
-    kept = _kept(own, sk.subgroup_shuffle_xor(own, stride), lane & stride == 0, less)
-    return kept if lane ^ stride < count else own
+def _sort(tile: Array[Any], count: int, own: Any, kept: Kept) -> Any:
+    t = sk.thread_idx.x
+    for level in range(sk.ctz(sk.block_dim.x)):
+        _fill(tile, own)
+        own = _meet(tile, count, t ^ ((2 << level) - 1), t & (1 << level) == 0, own, kept)
+        sk.barrier()
+        own = _halve(tile, count, own, level, kept)
+    return own
 
 
 @sk.func
-def _halve_in_lanes(tile: Array[Any], count: int, own: Any, steps: int, less: Less) -> Any:
+def _swap_lanes(count: int, own: Any, flip: int, kept: Kept) -> Any:
     """On `cpu`, where a subgroup is a vector. A shuffle is quick only by a constant."""
+    lane = sk.lane_id()
+    new = kept(own, sk.subgroup_shuffle_xor(own, flip), lane ^ flip > lane)
+    return new if lane ^ flip < count else own
+
+
+@sk.func
+def _halve_lanes(count: int, own: Any, lanes: Any, kept: Kept) -> Any:
+    own = _swap_lanes(count, own, 16, kept) if lanes > 16 else own
+    own = _swap_lanes(count, own, 8, kept) if lanes > 8 else own
+    own = _swap_lanes(count, own, 4, kept) if lanes > 4 else own
+    own = _swap_lanes(count, own, 2, kept) if lanes > 2 else own
+    return _swap_lanes(count, own, 1, kept) if lanes > 1 else own
+
+
+@sk.func
+def _sort_lanes(count: int, own: Any, lanes: Any, kept: Kept) -> Any:
+    if lanes == 1:
+        return own
+    own = _swap_lanes(count, _sort_lanes(count, own, lanes // 2, kept), lanes - 1, kept)
+    return _halve_lanes(count, own, lanes // 2, kept)
+
+
+@sk.func
+def _in_lanes(count: int, own: Any, steps: Any, kept: Kept) -> Any:
+    left = count - sk.subgroup_id() * _LANES
+    if left >= _LANES:  # as in all rows but one, which are spared the tests
+        return steps(_LANES, own, _LANES, kept)
+    return steps(left, own, _LANES, kept)
+
+
+@sk.func
+def _halve_in_lanes(tile: Array[Any], count: int, own: Any, steps: int, kept: Kept) -> Any:
     row = sk.subgroup_id()
     for step in range(steps - 6, -1, -1):
         _fill(tile, own)
         there = (row ^ (1 << step)) * _LANES + sk.lane_id()
-        own = _meet(tile, count, there, row & (1 << step) == 0, own, less)
+        own = _meet(tile, count, there, row & (1 << step) == 0, own, kept)
         sk.barrier()
-    left = count - row * _LANES
-    if steps > 4:
-        own = _swap_lanes(left, own, 16, less)
-    if steps > 3:
-        own = _swap_lanes(left, own, 8, less)
-    if steps > 2:
-        own = _swap_lanes(left, own, 4, less)
-    if steps > 1:
-        own = _swap_lanes(left, own, 2, less)
-    if steps > 0:
-        own = _swap_lanes(left, own, 1, less)
+    return _in_lanes(count, own, _halve_lanes, kept)
+
+
+@sk.func
+def _sort_in_lanes(tile: Array[Any], count: int, own: Any, kept: Kept) -> Any:
+    own, row = _in_lanes(count, own, _sort_lanes, kept), sk.subgroup_id()
+    for level in range(sk.ctz(sk.block_dim.x // _LANES)):
+        _fill(tile, own)
+        there = (row ^ ((2 << level) - 1)) * _LANES + (_LANES - 1 - sk.lane_id())
+        own = _meet(tile, count, there, row & (1 << level) == 0, own, kept)
+        sk.barrier()
+        own = _halve_in_lanes(tile, count, own, level + 5, kept)
     return own
 
 
 @sk.func
-def _paired(x: Array[Any], tile: int, flip: int, mirrors: bool, own: Any, less: Less) -> Any:
+def _paired(x: Array[Any], tile: int, flip: int, mirrors: bool, own: Any, kept: Kept) -> Any:
     """A thread's element of a tile, once it has met that of another."""
     t, partner = sk.thread_idx.x, tile ^ flip
     start, is_above = partner * sk.block_dim.x, partner > tile
     if mirrors:
-        return _meet(x, len(x), start + (sk.block_dim.x - 1 - t), is_above, own, less)
-    return _meet(x, len(x), start + t, is_above, own, less)
+        return _meet(x, len(x), start + (sk.block_dim.x - 1 - t), is_above, own, kept)
+    return _meet(x, len(x), start + t, is_above, own, kept)
 
 
 class Network(NamedTuple):
@@ -103,22 +149,18 @@ class Network(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def network(less: Less, in_lanes: bool) -> Network:
+def network(kept: Kept, in_lanes: bool) -> Network:
     """A block has a tile, and a thread one element. Steps within tiles share a launch."""
-    halve = _halve_in_lanes if in_lanes else _halve
+    sort, halve = (_sort_in_lanes, _halve_in_lanes) if in_lanes else (_sort, _halve)
 
     @sk.kernel
     def sort_tiles(x: Array[Any], y: Array[Any]) -> None:
         assert sk.global_dim.x - sk.block_dim.x < len(x) == len(y)
-        t, i = sk.thread_idx.x, sk.global_idx.x
+        i = sk.global_idx.x
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
         tile = sk.shared(type(own), sk.block_dim.x)
-        for level in range(sk.ctz(sk.block_dim.x)):
-            _fill(tile, own)
-            own = _meet(tile, count, t ^ ((2 << level) - 1), t & (1 << level) == 0, own, less)
-            sk.barrier()
-            own = halve(tile, count, own, level, less)
+        own = sort(tile, count, own, kept)
         if i < len(y):
             y[i] = own
 
@@ -128,11 +170,11 @@ def network(less: Less, in_lanes: bool) -> Network:
         assert len(x) == len(y)
         tile, i = sk.block_idx.x, sk.global_idx.x
         if i < len(x):
-            own = _paired(x, tile, flip, mirrors, x[i], less)
+            own = _paired(x, tile, flip, mirrors, x[i], kept)
             there = (tile ^ then) * sk.block_dim.x + sk.thread_idx.x
             if then != 0 and 0 <= there < len(x):
-                other = _paired(x, tile ^ then, flip, mirrors, x[there], less)
-                own = _kept(own, other, tile ^ then > tile, less)
+                other = _paired(x, tile ^ then, flip, mirrors, x[there], kept)
+                own = kept(own, other, tile ^ then > tile)
             y[i] = own
 
     @sk.kernel
@@ -142,7 +184,7 @@ def network(less: Less, in_lanes: bool) -> Network:
         count = min(sk.block_dim.x, len(x) - sk.block_idx.x * sk.block_dim.x)
         own = x[i] if i < len(x) else x[0]
         tile = sk.shared(type(own), sk.block_dim.x)
-        own = halve(tile, count, own, sk.ctz(sk.block_dim.x), less)
+        own = halve(tile, count, own, sk.ctz(sk.block_dim.x), kept)
         if i < len(y):
             y[i] = own
 
@@ -187,7 +229,8 @@ def bitonic_sort(
         tile = _tile_for(x.dtype.itemsize, call.is_cpu)
         tiles = blocks(len(x), tile)
         order = less or default_less(x.dtype)
-        launches = list(_launches(network(order, call.is_cpu and x.dtype.kind != "V"), tiles))
+        kept = _least_or_most if less is None and x.dtype.kind in "iu" else keeping(order)
+        launches = list(_launches(network(kept, call.is_cpu and x.dtype.kind != "V"), tiles))
         spare = call.scratch(len(x), element) if tiles > 1 else result
         for k, (kernel, scalars) in enumerate(launches):
             target = result if (len(launches) - k) % 2 else spare  # the last fills `result`

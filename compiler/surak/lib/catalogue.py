@@ -91,8 +91,8 @@ def _count_down(n: sk.i32, queue: Any) -> None:
 
 _TABLE = np.zeros((1, 2), np.uint32)
 _COUNTING = [_TABLE, 0, *_arrays(sk.i32)]
-_LESS = bitonic.default_less(np.dtype(np.float32))
-_NETWORK, _IN_LANES = bitonic.network(_LESS, False), bitonic.network(_LESS, True)
+_KEPT = bitonic.keeping(bitonic.default_less(np.dtype(np.float32)))
+_NETWORK, _IN_LANES = bitonic.network(_KEPT, False), bitonic.network(_KEPT, True)
 _ITEM = words.codec(sk.i32)
 CATALOGUE += [
     Entry(radix.word_reader(np.dtype(np.float64)), args=[*_arrays(sk.f64), False, _TABLE]),
