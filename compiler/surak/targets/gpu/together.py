@@ -5,6 +5,7 @@ A compiler vectorises only an innermost loop, and does so best if its trips all 
 
 from dataclasses import replace
 
+from surak.analysis import accesses
 from surak.ir import nodes as ir
 from surak.ir import walk
 from surak.ir.build import negate, op
@@ -13,6 +14,7 @@ from surak.targets.gpu.keeping import shapes
 
 _MOST_COPIED = 200  # statements
 _MOST_GUARDS = 2
+_FEW_ACCESSES = 8
 _SCALAR = ir.Atomic | ir.Call | ir.Fence | ir.Barrier
 
 
@@ -26,12 +28,19 @@ def keep_together(body: ir.Body, block: ir.Dims) -> ir.Body:
         barriers[barrier := ir.Barrier(stmt.pos)] = stmt.label
         return (replace(stmt, body=(barrier, *stmt.body)),)
 
-    trial = walk.map_body(_unguarded(body, _MOST_GUARDS, set()), with_barrier)
+    guards = _MOST_GUARDS if _repays_a_vote(body, block) else 0
+    trial = walk.map_body(_unguarded(body, guards, set()), with_barrier)
     if not barriers:
         return trial
     facts = shapes(trial, block)
     wrong = {b for b, loop in barriers.items() if b in facts.apart or loop not in facts.entry}
     return walk.map_body(trial, lambda stmt: () if stmt in wrong else (stmt,))
+
+
+def _repays_a_vote(body: ir.Body, block: ir.Dims) -> bool:
+    """Over several short rows, a vote costs about as much as a light kernel's work."""
+    is_light = not walk.find(body, ir.Loop) and len(accesses.accesses(body)) <= _FEW_ACCESSES
+    return block[1:] == (1, 1) or not is_light
 
 
 def _could_be_vectors(body: ir.Body) -> bool:
