@@ -13,6 +13,7 @@ from surak.drivers.gpu.pieces import Piece, chosen_block, pieces
 from surak.drivers.gpu.transfers import Transfers
 from surak.drivers.memory import Resident, is_writeable
 from surak.errors import KernelFault, Refusal
+from surak.forking import lazy
 from surak.ir import nodes as ir
 from surak.ir.geometry import Geometry
 from surak.ir.variant import Variant
@@ -113,13 +114,16 @@ class Launch:
         return self._scalars[source]
 
     def _buffer(self, source: Source) -> Buffer:
-        """A log is made when it is first asked for. An array that is never touched is not moved."""
+        """A log is made when it is first asked for. Arrays that are never touched do not move."""
+        if source not in self._buffers and not isinstance(source, str):
+            return self._stand_in
         if source not in self._buffers:
-            is_log = isinstance(source, str)
-            self._buffers[source] = self._transfers.send(
-                self._arrays[source] if is_log else _NOTHING
-            )
+            self._buffers[source] = self._transfers.send(self._arrays[source])
         return self._buffers[source]
+
+    @lazy
+    def _stand_in(self) -> Buffer:
+        return self._transfers.send(_NOTHING)
 
     def _stage(self, source: ir.Array | Arena, is_written: bool) -> Buffer:
         refuse = partial(refuse_over, self._backend, self._lowered.original, "buffer_bytes")
