@@ -64,6 +64,17 @@ def test_only_what_is_written_once_goes_past_the_cache(load, texts, body, is_pas
     assert ("nontemporal" in "".join(texts)) == ("sfence" in "".join(texts)) == is_past
 
 
+def test_a_table_is_what_is_read_at_a_loaded_place(load, texts):
+    body = "i = sk.global_idx.x\nat = index[i] // 2\nout[i] = table[at] + plain[i + 1]"
+    k = kernel(
+        load, ", ".join(f"{n}: Array[i32]" for n in ("index", "table", "plain", "out")), body
+    )
+    assert [array.name for array in bypassing.gathered(k._annotated().kernel.body)] == ["table"]
+    a = np.arange(3001, dtype=np.int32)
+    agree(k.over(3000), a[::-1].copy(), a, a * 3, np.zeros_like(a))
+    assert f", {bypassing.MOST_GATHERED}" in "".join(texts)
+
+
 @pytest.mark.parametrize("type_", ["f32", "f64"])
 def test_a_loop_s_mask_is_kept_as_integers(load, texts, type_):
     body = """i = sk.global_idx.x

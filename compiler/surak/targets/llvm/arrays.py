@@ -105,6 +105,9 @@ class Arguments:
         is_one_row = plan.band == 1 and (plan.block is None or plan.block[1:] == (1, 1))
         is_long = at_least(self.extent[plan.axis], bypassing.LEAST_ROW) if is_one_row else "false"
         is_huge = at_least(total, bypassing.LEAST_BYTES)
+        for table in bypassing.gathered(self._kernel.body):
+            is_small = b.let(f"icmp ule i64 {self._bytes(table)}, {bypassing.MOST_GATHERED}")
+            is_huge = b.both(is_huge, is_small)
         return {
             array: bypassing.Bypass(
                 b.both(is_huge, at_least(touched[array], bypassing.LEAST_OUTPUT)),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 LEAST_BYTES = 48 << 20  # that a launch touches: half as much again as a Zen core's last cache
 LEAST_OUTPUT = 4 << 20
+MOST_GATHERED = 512 << 10  # a core's own cache; beyond it, waits keep lines open for too long
 LEAST_ROW = 1024  # threads; at each end of a row, a line is shared with plain stores
 _LINE, _PIECE = 64, 16
 _MOST_OPEN = 4  # lines that are part written; a core has room for few
@@ -40,6 +41,19 @@ def outputs(body: ir.Body) -> dict[ir.Array, bool]:
         changing, inside = set(walk.assigned(loop.body)), set(accesses.accesses(loop.body))
         stores = [s for s in stores if s not in inside or changing & set(walk.variables(*s.index))]
     return {store.array: store in in_order and len(stores) <= _MOST_OPEN for store in stores}
+
+
+def gathered(body: ir.Body) -> list[ir.Array]:
+    """The arguments that are read at places which come from memory."""
+    loaded: set[ir.Var] = set()
+    found: dict[ir.Array, None] = {}
+    for stmt in walk.statements(body):
+        is_led = not loaded.isdisjoint(walk.variables(*walk.operands(stmt)))
+        if isinstance(stmt, ir.Load) and is_led and stmt.array.space == "global":
+            found[stmt.array] = None
+        if (var := walk.target(stmt)) and (is_led or isinstance(stmt, ir.Load)):
+            loaded.add(var)
+    return list(found)
 
 
 def write(place: "Place", vector: Value) -> None:
