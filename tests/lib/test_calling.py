@@ -1,5 +1,7 @@
 """The library's conventions, through `reduce`, `scan`, `histogram` and `compact`."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -111,6 +113,8 @@ BAD = {
     "holds complex64": lambda: lib.scan(X.astype(np.complex64)),
     "holds >i4": lambda: lib.scan(X.astype(">i4")),
     r"over 2\*\*31": lambda: lib.reduce(np.broadcast_to(np.int8(1), 2**31)),
+    r"reduce: .* must be 1-D": lambda: lib.reduce(np.ones((2, 2))),
+    "reduce: .* holds >f4": lambda: lib.reduce(X.astype(">f4")),
     "no device 'nowhere'": lambda: lib.reduce(X, device="nowhere"),
     "no device 'none'": lambda: lib.reduce(X[:0], device="none"),
     "the result is .700,. of int32": lambda: lib.scan(X, out=FLOATS),
@@ -146,8 +150,9 @@ BAD = {
 
 @pytest.mark.parametrize("words", BAD)
 def test_bad_input_is_refused_at_the_user_s_line(words):
-    with pytest.raises(sk.LaunchError, match=words) as caught:
+    with pytest.raises(sk.LaunchError) as caught:
         BAD[words]()
+    assert re.search(words, caught.value.cause)  # the whole text quotes the line that has the words
     assert caught.value.file == __file__
     assert "lib." in caught.value.marks[0][0].text and caught.value.remedy
 

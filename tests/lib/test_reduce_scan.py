@@ -196,6 +196,14 @@ def test_floats_are_the_interpreter_s_bit_for_bit(device):
     np.testing.assert_array_equal(lib.scan(x), lib.scan(x, device="interp"))
 
 
+@pytest.mark.parametrize("length", [0, 1, 16_384, 16_385, 50_001])
+def test_a_call_with_no_options_gives_the_same_bits(length):
+    x = np.random.default_rng(0).normal(size=2 * length).astype(np.float32)
+    for view, op in (x[:length], "add"), (x[length:], "add"), (x[::-2], "max"):
+        found = lib.reduce(view, op)
+        assert (found, type(found)) == (lib.reduce(view, op, dtype=f32), f32)
+
+
 @pytest.mark.campaign
 def test_floats_do_not_depend_on_the_threads():
     program = (

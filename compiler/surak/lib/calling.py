@@ -24,13 +24,13 @@ from surak.position import calling_line
 from surak.runtime import interop, overlap, placement
 from surak.runtime.vector import Vector, element_of, held
 
-__all__ = ["Call", "Data", "Device", "blocks", "element_of"]
+__all__ = ["MOST_ELEMENTS", "Call", "Data", "Device", "blocks", "element_of"]
 
 Data: TypeAlias = NDArray[Any] | Vector
 Device: TypeAlias = str | sk.DeviceInfo | None
 
 _KINDS = {"b": "bools", "i": "integers", "u": "integers", "f": "floats", "V": "records"}
-_MOST_ELEMENTS = 2**31 - 1
+MOST_ELEMENTS = 2**31 - 1
 
 
 def blocks(length: int, size: int) -> int:
@@ -82,7 +82,7 @@ class Call:
         if not array.dtype.isnative or array.dtype.type is np.longdouble:
             problem = f"`{name}` holds {array.dtype}, which is no type of a kernel's"
             raise self.error(problem, "Convert it with .astype.")
-        if math.prod(array.shape) > _MOST_ELEMENTS:
+        if math.prod(array.shape) > MOST_ELEMENTS:
             raise self.error(f"`{name}` has over 2**31 - 1 elements", "Take it in pieces.")
         self._inputs[name] = array
         return array
@@ -95,7 +95,7 @@ class Call:
             raise self.error(problem, f"Name it, as in sk.vector({name}, dtype=Particle).")
         return element_of(array)
 
-    def count(self, name: str, thing: Any, least: int = 0, most: int = _MOST_ELEMENTS) -> int:
+    def count(self, name: str, thing: Any, least: int = 0, most: int = MOST_ELEMENTS) -> int:
         """An integer argument."""
         if isinstance(thing, int | np.integer) and not isinstance(thing, bool):
             if least <= (value := operator.index(thing)) <= most:

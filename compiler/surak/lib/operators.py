@@ -61,6 +61,11 @@ def named(name: str, source: Any, element: Any) -> tuple[Operator, Any]:
     return Operator(_NAMED[name], source, element, commutes=True), identity
 
 
+def is_named(name: str, dtype: np.dtype[Any]) -> bool:
+    """Whether `named` takes an array's elements as they are."""
+    return name in _NAMED and dtype.isnative and dtype.type in _NUMBERS
+
+
 def read(call: Call, x: Data, op: object, identity: Any, dtype: Any) -> tuple[Operator, Any]:
     """The operator and the identity that a call's arguments ask for."""
     combine = _NAMED.get(op) if isinstance(op, str) else op

@@ -7,6 +7,7 @@ The tree of operations depends on nothing but the length, so every exact device 
 # mypy: disable-error-code="valid-type"
 
 import functools
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -14,8 +15,9 @@ import numpy as np
 import surak as sk
 from surak import Array, i32
 from surak.lib import operators
-from surak.lib.calling import Call, Data, Device, blocks
+from surak.lib.calling import MOST_ELEMENTS, Call, Data, Device, blocks
 from surak.lib.operators import Operator
+from surak.runtime import placement
 
 ROW, ROWS = BLOCK = 32, 4
 THREADS = ROW * ROWS
@@ -40,6 +42,10 @@ def reduce(
     op: "add", "mul", "min", "max", or a function marked `@sk.func` with its `identity`.
     dtype: a number type to cast each element to first.
     """
+    if type(x) is np.ndarray and type(op) is str and identity is dtype is device is None:
+        if not placement.streams.get() and placement.default_device() in (None, "cpu"):
+            if (plain := _plain(op, x.dtype, x.shape)) is not None:
+                return plain(x)
     call = Call("reduce", device)
     values = call.input("x", x)
     operator, identity = operators.read(call, values, op, identity, dtype)
@@ -50,9 +56,33 @@ def reduce(
     return totals[0] if values.dtype.kind == "V" else totals.dtype.type(totals[0])
 
 
+@functools.lru_cache(maxsize=256)
+def _plain(op: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Callable[[Any], Any] | None:
+    """The launches for a NumPy array of numbers on `cpu`, or None if it is no such call.
+
+    A sum there is so quick that checking each call afresh would take a tenth of its time.
+    """
+    element: Any = dtype.type
+    if not (operators.is_named(op, dtype) and len(shape) == 1 and shape[0] <= MOST_ELEMENTS):
+        return None
+    operator, identity = operators.named(op, element, element)
+    sizes = [blocks(shape[0], TILES["pairs"])]
+    while sizes[-1] > 1:
+        sizes.append(blocks(sizes[-1], TILES["pairs"]))
+    levels = [(reducing(operator, "pairs")[tiles, BLOCK], tiles) for tiles in sizes]
+
+    def run(x: Any) -> Any:
+        for launch, tiles in levels:
+            launch(x, identity, totals := np.empty(tiles, element), device="cpu")
+            x = totals
+        return x[0]
+
+    return run
+
+
 def tile_totals(call: Call, x: Data, operator: Operator, identity: Any, how: Reading) -> Any:
     tiles = blocks(len(x), TILES[how])
-    # A sum on `cpu` is so quick that making vectors would show in its time.
+    # On `cpu`, making vectors would show in the time.
     is_plain = call.is_cpu and isinstance(x, np.ndarray) and x.dtype.kind != "V"
     totals = (np.empty if is_plain else call.scratch)(tiles, operator.element)
     try:
