@@ -323,7 +323,7 @@ MISUSE = {
     "a launch": (lambda: sk.verify(copy[1, 4]), sk.LaunchError, "takes a kernel"),
     "no grid": (lambda: sk.verify(unguarded, None, 4, X), sk.LaunchError, "grid"),
     "args and a grid": (lambda: sk.verify(unguarded, 1, 4, args=[X]), sk.LaunchError, "args="),
-    "too few": (lambda: sk.verify(copy, 1, 4, X), sk.LaunchError, "2 arguments"),
+    "too few": (lambda: sk.verify(copy, 1, 4, X), sk.LaunchError, "takes 2 argument"),
     "no sizes": (lambda: sk.verify(copy, X, X), sk.LaunchError, "grid"),
     "dtype": (lambda: sk.verify(unguarded, 1, 4, X.view("f4")), sk.LaunchError, "i32"),
     "precondition": (lambda: sk.verify(copy, 1, 4, X, X[:3].copy()), sk.LaunchError, "assert"),
@@ -339,8 +339,9 @@ MISUSE = {
 @pytest.mark.parametrize("name", MISUSE)
 def test_misuse(name):
     action, kind, words = MISUSE[name]
-    with pytest.raises(kind, match=words) as caught:
+    with pytest.raises(kind) as caught:
         action()
+    assert words in caught.value.cause + caught.value.remedy  # the whole text quotes `words`
     assert caught.value.file == __file__
 
 

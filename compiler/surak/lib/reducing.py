@@ -42,10 +42,9 @@ def reduce(
     op: "add", "mul", "min", "max", or a function marked `@sk.func` with its `identity`.
     dtype: a number type to cast each element to first.
     """
-    if type(x) is np.ndarray and type(op) is str and identity is dtype is device is None:
-        if not placement.streams.get() and placement.default_device() in (None, "cpu"):
-            if (plain := _plain(op, x.dtype, x.shape)) is not None:
-                return plain(x)
+    if type(x) is np.ndarray and type(op) is str and identity is dtype is None:
+        if placement.is_plainly_cpu(device) and (plain := _plain(op, x.dtype, x.shape)):
+            return plain(x)
     call = Call("reduce", device)
     values = call.input("x", x)
     operator, identity = operators.read(call, values, op, identity, dtype)

@@ -31,6 +31,11 @@ def device_for(args: Iterable[Any], device: object = None) -> str:
     return registry.canonical(named or next(filter(None, homes), None))
 
 
+def is_plainly_cpu(device: object) -> bool:
+    """A quick test that work on NumPy arrays goes to `cpu`, and through no stream."""
+    return str(device or default_device() or "cpu") == "cpu" and not streams.get()
+
+
 def backend_of(device: str) -> "Backend | None":
     """None for a device that works in the host's memory."""
     return getattr(registry.device(device), "backend", None)
