@@ -74,6 +74,18 @@ def test_radix_sort_of_keys_that_are_equal_sorted_or_reversed(device):
         check_radix(keys)
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u4"])
+def test_words_are_sorted_however_they_lie(dtype):
+    keys = awkward(dtype, 600)
+    keys.flags.writeable = False
+    whole = np.zeros(1200, dtype)
+    outs = [whole[:600], whole[::2], sk.vector(keys.copy())]
+    for given, out in [(keys, None), (keys[::-1], None), *((keys, out) for out in outs)]:
+        found = lib.radix_sort(given, out=out)
+        assert out is None or found is out
+        assert_same(np.asarray(found), np.sort(keys))
+
+
 @only_cpu
 def test_bitonic_sort_takes_any_length(device):
     is_slow = device in ("interp", "emulated-ptx")

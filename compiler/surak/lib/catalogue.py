@@ -90,7 +90,7 @@ def _count_down(n: sk.i32, queue: Any) -> None:
 
 
 _TABLE = np.zeros((1, 2), np.uint32)
-_COUNTING = [_TABLE, 0, *_arrays(sk.i32)]
+_COUNTING = [_TABLE, 0, 0, *_arrays(sk.i32)]
 _KEPT = bitonic.keeping(bitonic.default_less(np.dtype(np.float32)))
 _NETWORK, _IN_LANES = bitonic.network(_KEPT, False), bitonic.network(_KEPT, True)
 _ITEM = words.codec(sk.i32)

@@ -3,13 +3,17 @@
 What is sorted is a table with a row for each key: 32 bits of its rank, and where it came from. Keys
 and values are fetched once, at the end. So one set of kernels serves every type, and the scatter
 can be made of 32-bit atomic exchanges, which cannot race wherever they land. Bare integers of up to
-32 bits need no origin, as their ranks give them back.
+32 bits need no origin, as their ranks give them back. On `cpu`, an array of 32-bit integers is such
+a table already, but for the sign bit, which the kernels `flip` as they read.
 """
 
 import functools
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import surak as sk
 from surak import Array, Array2, i32, u32
@@ -48,7 +52,12 @@ def word_reader(dtype: np.dtype[Any]) -> sk.Kernel:
 
 @sk.kernel
 def count_digits(
-    table: Array2[u32], shift: u32, counts: Array[i32], tile: sk.Const[int], columns: sk.Const[int]
+    table: Array2[u32],
+    flip: u32,
+    shift: u32,
+    counts: Array[i32],
+    tile: sk.Const[int],
+    columns: sk.Const[int],
 ) -> None:
     """Counts go by digit and then by tile, so that their running sum says where each goes."""
     assert sk.grid_dim.x <= _LONGEST // tile + 1 and len(counts) == _DIGITS * sk.grid_dim.x
@@ -59,7 +68,7 @@ def count_digits(
         seen[digit] = 0
     sk.barrier()
     for i in range(start + t, min(start + tile, table.shape[0]), sk.block_dim.x):
-        sk.atomic_add(seen, (table[i, _WORD] >> shift) % _DIGITS, 1)
+        sk.atomic_add(seen, ((table[i, _WORD] ^ flip) >> shift) % _DIGITS, 1)
     sk.barrier()
     for digit in range(t, _DIGITS, sk.block_dim.x):
         counts[digit * sk.grid_dim.x + sk.block_idx.x] = seen[digit]
@@ -83,6 +92,7 @@ def _claim(places: Array[i32], peers: Array[u32], digit: u32) -> i32:
 @sk.kernel
 def move_rows(
     table: Array2[u32],
+    flip: u32,
     shift: u32,
     starts: Array[i32],
     moved: Array2[u32],
@@ -101,7 +111,7 @@ def move_rows(
         # Threads past the end come after all others, so the places that they claim are spare.
         i = first + t
         word = table[i, _WORD] if i < table.shape[0] else u32(0)
-        place = _claim(places, peers, (word >> shift) % _DIGITS)
+        place = _claim(places, peers, ((word ^ flip) >> shift) % _DIGITS)
         if i < table.shape[0] and 0 <= place < moved.shape[0]:
             sk.atomic_exch(moved, (place, _WORD), word)
             if columns > _ORIGIN:
@@ -143,6 +153,9 @@ def radix_sort(keys: Any, values: Any = None, *, out: Any = None, device: Device
     if len(keys) > _LONGEST:
         raise call.error(f"there are over {_LONGEST:,} keys", "Sort them in parts.")
     result = call.output(keys.shape, call.element("keys"))
+    if values is None and call.is_cpu and _is_a_table(keys) and (out is None or _is_a_table(out)):
+        _sort_words(call, np.asarray(keys), np.asarray(result))
+        return call.finish(result)
     if values is None and keys.dtype.kind != "f" and keys.dtype.itemsize <= 4:
         table = _sorted_table(call, keys, columns=1)
         restorer(keys.dtype).over(len(keys))(table, result, device=call.device)
@@ -157,17 +170,41 @@ def radix_sort(keys: Any, values: Any = None, *, out: Any = None, device: Device
     return call.finish(result), call.given_back(carried)
 
 
-def _sorted_table(call: Call, keys: Data, columns: int) -> Data:
-    n, device = len(keys), call.device
-    table, spare = call.scratch((n, columns), u32), call.scratch((n, columns), u32)
+def _is_a_table(array: object) -> bool:
+    if not isinstance(array, np.ndarray):
+        return False
+    return array.dtype in (np.int32, np.uint32) and array.flags.c_contiguous and array.flags.aligned
+
+
+def _sort_words(call: Call, keys: NDArray[Any], result: NDArray[Any]) -> None:
+    """With no pass to read the keys into a table, and none to restore them."""
+    first, last = (array.view(np.uint32).reshape(-1, 1) for array in (keys, result))
+    spare, flip = np.empty_like(last), 2**31 if keys.dtype.kind == "i" else 0
+    sort_by_digit = _digit_sorter(call, len(keys), columns=1)
+    for byte, (table, moved) in enumerate(pairwise((first, spare, last, spare, last))):
+        sort_by_digit(table, flip, 8 * byte, moved)
+
+
+def _digit_sorter(call: Call, n: int, columns: int) -> Callable[[Data, int, int, Data], None]:
     tile, team = (CPU_TILE, 1) if call.is_cpu else (TILE, TEAM)
-    tiles = blocks(n, tile)
+    tiles, device = blocks(n, tile), call.device
     counts, starts = call.scratch(_DIGITS * tiles, i32), call.scratch(_DIGITS * tiles, i32)
+
+    def sort_by_digit(table: Data, flip: int, shift: int, moved: Data) -> None:
+        count_digits[tiles, team](table, flip, shift, counts, tile, columns, device=device)
+        scan(counts, exclusive=True, out=starts, device=device)
+        move_rows[tiles, team](table, flip, shift, starts, moved, tile, columns, device=device)
+
+    return sort_by_digit
+
+
+def _sorted_table(call: Call, keys: Data, columns: int) -> Data:
+    n = len(keys)
+    table, spare = call.scratch((n, columns), u32), call.scratch((n, columns), u32)
+    sort_by_digit = _digit_sorter(call, n, columns)
     for bit in range(0, 8 * keys.dtype.itemsize, 8):
         if (shift := bit % 32) == 0:
-            word_reader(keys.dtype).over(n)(keys, bit > 0, table, device=device)
-        count_digits[tiles, team](table, shift, counts, tile, columns, device=device)
-        scan(counts, exclusive=True, out=starts, device=device)
-        move_rows[tiles, team](table, shift, starts, spare, tile, columns, device=device)
+            word_reader(keys.dtype).over(n)(keys, bit > 0, table, device=call.device)
+        sort_by_digit(table, 0, shift, spare)
         table, spare = spare, table
     return table
