@@ -59,6 +59,10 @@ def arguments(name, dtype):
         y = np.where(y == 0, 5, y)
     if dtype.kind == "i" and name == "pow":
         y = np.maximum(y, 0)
+    if dtype == np.float16 and name in ("copysign", "signbit"):
+        # Widening an f16 makes a new NaN, whose sign the language leaves open, as PTX does.
+        signs = y if name == "copysign" else x
+        signs[np.isnan(signs)] = -1
     return [x, y][: NAMES[name][2]]
 
 
