@@ -1,5 +1,8 @@
 """`radix_sort` and `bitonic_sort`, against NumPy's sorts."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -84,6 +87,25 @@ def test_words_are_sorted_however_they_lie(dtype):
         found = lib.radix_sort(given, out=out)
         assert out is None or found is out
         assert_same(np.asarray(found), np.sort(keys))
+
+
+_SHORT_OF_MEMORY = """
+import resource, numpy as np, surak as sk
+from surak import lib
+keys, out = np.zeros(2**27, "i4"), np.zeros(2**27, "i4")
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + keys.nbytes // 2,) * 2)
+try:
+    lib.radix_sort(keys, out=out, device="cpu")
+except sk.Refusal as refusal:
+    print(refusal.cause)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
+def test_a_sort_with_no_room_for_its_scratch_is_refused():
+    printed = subprocess.check_output([sys.executable, "-c", _SHORT_OF_MEMORY], text=True)
+    assert "no room for 536,870,912 bytes" in printed
 
 
 @only_cpu

@@ -179,9 +179,10 @@ def _is_a_table(array: object) -> bool:
 def _sort_words(call: Call, keys: NDArray[Any], result: NDArray[Any]) -> None:
     """With no pass to read the keys into a table, and none to restore them."""
     first, last = (array.view(np.uint32).reshape(-1, 1) for array in (keys, result))
-    spare, flip = np.empty_like(last), 2**31 if keys.dtype.kind == "i" else 0
+    spare, flip = call.scratch(last.shape, u32), 2**31 if keys.dtype.kind == "i" else 0
     sort_by_digit = _digit_sorter(call, len(keys), columns=1)
-    for byte, (table, moved) in enumerate(pairwise((first, spare, last, spare, last))):
+    tables: list[Data] = [first, spare, last, spare, last]
+    for byte, (table, moved) in enumerate(pairwise(tables)):
         sort_by_digit(table, flip, 8 * byte, moved)
 
 
